@@ -1,0 +1,1 @@
+//! The Provefab command line and service.

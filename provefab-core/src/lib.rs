@@ -1,0 +1,1 @@
+//! The decisions of Provefab: state machine, traits, driver and record.

@@ -1,0 +1,1 @@
+//! Checkouts, isolation and gates for Provefab.

@@ -1,0 +1,1 @@
+//! Trackers, forges and stores for Provefab.
