@@ -1,0 +1,54 @@
+//! What the pipeline knows about one repository.
+
+use serde::{Deserialize, Serialize};
+
+use super::Period;
+use crate::ids::Slug;
+
+/// A shell command that every change must pass.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gate {
+    /// The command, as `sh -c` reads it.
+    pub command: String,
+    /// Whether it is reported and left out when the base already fails it, as a detected lint gate is.
+    pub optional: bool,
+}
+
+impl Gate {
+    /// A gate that is never left out.
+    pub fn required(command: impl Into<String>) -> Self {
+        Self { command: command.into(), optional: false }
+    }
+}
+
+/// The part of a `[[repos]]` entry that decisions depend on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RepoSettings {
+    /// The repository's `owner/name`.
+    pub slug: Slug,
+    /// The label that starts work, and the prefix of all other labels.
+    pub label: String,
+    /// The commands that must all pass.
+    pub gates: Vec<Gate>,
+    /// The time between two looks at the tracker.
+    pub poll_interval: Period,
+    /// When set, only these logins are trusted, and only with the rights that they have anyway.
+    pub allowed_users: Option<Vec<String>>,
+    /// Whether a change to CI workflow files waits for `/provefab push`. Turn it off only where a
+    /// push runs nothing, as with a branch in the user's own clone.
+    pub hold_workflow_changes: bool,
+}
+
+impl RepoSettings {
+    /// The settings for `slug` with everything else at its default.
+    pub fn new(slug: Slug, gates: Vec<Gate>) -> Self {
+        Self {
+            slug,
+            label: "provefab".into(),
+            gates,
+            poll_interval: Period::seconds(20),
+            allowed_users: None,
+            hold_workflow_changes: true,
+        }
+    }
+}
