@@ -1,0 +1,64 @@
+//! Runs commands inside a boundary: one [`Policy`], carried out by a [`Runtime`].
+//!
+//! ```
+//! use std::time::Duration;
+//! use provefab_core::ports::Command;
+//! use provefab_sandbox::isolation::{Host, Native, Policy, Runtime};
+//!
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     provefab_sandbox::init();
+//!
+//!     let folder = tempfile::tempdir()?;
+//!     let native = Native::new(Host::new(std::env::vars_os()));
+//!     tokio::runtime::Runtime::new()?.block_on(async {
+//!         let view = native.open(Policy::in_place(folder.path())).await?;
+//!         let script = "echo kept > file && ! touch /etc/file";
+//!         let finished = view.run(Command::shell(script, Duration::from_secs(60))).await?;
+//!         assert!(finished.exit.passed());
+//!         Ok(())
+//!     })
+//! }
+//! ```
+
+mod host;
+mod native;
+mod policy;
+mod settings;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use async_trait::async_trait;
+use provefab_core::{
+    Fault,
+    ports::{Command, Exit, Sandbox},
+};
+
+pub use host::Host;
+pub use native::{Native, init};
+pub use policy::{Layers, Network, Policy, TREE, Tree};
+pub use settings::SandboxSettings;
+
+/// A way to carry out a [`Policy`].
+#[async_trait]
+pub trait Runtime: Send + Sync {
+    /// Opens a view of the policy's tree, or refuses a policy that it cannot keep in full.
+    async fn open(&self, policy: Policy) -> Result<Arc<dyn View>, Fault>;
+}
+
+/// An open tree that commands run in. An `Arc<dyn View>` coerces to an `Arc<dyn Sandbox>`.
+///
+/// Dropping the future of a command ends its processes and waits for them. Dropping the view closes
+/// it, and blocks while it does.
+#[async_trait]
+pub trait View: Sandbox {
+    /// As [`Sandbox::run`], on this process's own standard input, output and error. The command's
+    /// `stdin`, `log` and `lines` are not used, and nothing is redacted.
+    async fn run_attached(&self, command: Command) -> Result<Exit, Fault>;
+
+    /// The hosts that its commands have reached so far, in the form of [`Command::hosts`].
+    fn hosts_used(&self) -> BTreeSet<String>;
+
+    /// Ends the commands that still run, and removes what is thrown away. From then on each upper
+    /// folder is complete and can be read from outside, and no further command starts.
+    async fn close(&self) -> Result<(), Fault>;
+}

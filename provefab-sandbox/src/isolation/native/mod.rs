@@ -1,0 +1,55 @@
+//! The built-in runtime: Linux namespaces, overlays, Landlock and seccomp.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use provefab_core::Fault;
+
+use super::{Host, Policy, Runtime, View};
+
+/// Lets this program serve as the launcher of [`Native`] sandboxes. Call it first in `main`, before
+/// any thread starts.
+///
+/// The runtime starts the program's own executable again. In that process this call never returns.
+pub fn init() {}
+
+/// Does what [`init`] does, for a test binary, whose `main` is not its own. Write it once, at the
+/// top level of the binary.
+#[macro_export]
+macro_rules! init_in_tests {
+    () => {
+        #[cfg(target_os = "linux")]
+        #[allow(unsafe_code)]
+        const _: () = {
+            // SAFETY: the loader calls each entry of this section as a C function, before `main`.
+            #[used]
+            #[unsafe(link_section = ".init_array")]
+            static BEFORE_MAIN: extern "C" fn() = {
+                extern "C" fn before_main() {
+                    $crate::init();
+                }
+                before_main
+            };
+        };
+    };
+}
+
+/// The built-in runtime. It needs Linux 5.12 with user namespaces, and a call to [`init`].
+#[derive(Clone, Debug)]
+pub struct Native {
+    host: Host,
+}
+
+impl Native {
+    /// The runtime for this account. It looks for the toolchains once, so keep it for many views.
+    pub fn new(host: Host) -> Self {
+        Self { host }
+    }
+}
+
+#[async_trait]
+impl Runtime for Native {
+    async fn open(&self, _policy: Policy) -> Result<Arc<dyn View>, Fault> {
+        Err(Fault::Permanent(format!("the native sandbox cannot be built yet for {:?}", self.host)))
+    }
+}
