@@ -2,7 +2,7 @@
 //!
 //! ```
 //! use std::time::Duration;
-//! use provefab_core::ports::Command;
+//! use provefab_core::ports::sandbox::Command;
 //! use provefab_sandbox::isolation::{Host, Native, Policy, Runtime};
 //!
 //! fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -30,7 +30,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use async_trait::async_trait;
 use provefab_core::{
     Fault,
-    ports::{Command, Exit, Sandbox},
+    ports::sandbox::{Command, Exit, Sandbox},
 };
 
 pub use host::Host;
