@@ -1,5 +1,18 @@
 //! Mocks, fakes and conformance suites for programs that implement or drive the traits.
 
+pub mod conformance;
+mod fake_forge;
+mod fake_tracker;
+mod faults;
+mod memory_store;
+mod people;
+
+pub use fake_forge::FakeForge;
+pub use fake_tracker::FakeTracker;
+pub use faults::Faults;
+pub use memory_store::MemoryStore;
+pub use people::{maintainer, stranger, triager};
+
 pub use crate::ports::{
     classifier::MockClassifier, forge::MockForge, gates::MockGateRunner, sandbox::MockSandbox,
     store::MockStore, tracker::MockTracker, worker::MockWorker, workspace::MockCheckout,
