@@ -136,3 +136,11 @@ pub struct Held {
     /// When the first of them expires.
     pub frees_at: Option<Timestamp>,
 }
+
+impl Held {
+    /// Adds one unexpired claim.
+    pub fn count(&mut self, amount: u64, until: Option<Timestamp>) {
+        self.amount = self.amount.saturating_add(amount);
+        self.frees_at = self.frees_at.into_iter().chain(until).min();
+    }
+}

@@ -117,7 +117,8 @@ pub struct Issue {
     pub reference: Option<String>,
     /// Its page.
     pub url: Option<String>,
-    /// Changes whenever its text, labels, state or comments do.
+    /// Changes whenever its text, labels, state or comments do. Where the tracker's clock is
+    /// coarse, it may change once more a moment later.
     pub revision: String,
     /// Its title.
     pub title: Untrusted,

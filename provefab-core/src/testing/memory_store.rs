@@ -38,9 +38,7 @@ impl MemoryStore {
 fn held(claims: &Claims, now: Timestamp) -> BTreeMap<String, Held> {
     let mut held = BTreeMap::<_, Held>::new();
     for claim in claims.values().filter(|claim| claim.until.is_none_or(|until| until > now)) {
-        let sum = held.entry(claim.id.name.clone()).or_default();
-        sum.amount = sum.amount.saturating_add(claim.amount);
-        sum.frees_at = sum.frees_at.into_iter().chain(claim.until).min();
+        held.entry(claim.id.name.clone()).or_default().count(claim.amount, claim.until);
     }
     held
 }
