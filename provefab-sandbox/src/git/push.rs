@@ -1,0 +1,85 @@
+//! Creates a branch, on the remote or in the user's clone, and never moves one.
+
+use provefab_core::{Fault, ids::CommitId, ports::workspace::Pushed};
+
+use super::{History, LocalClone, Remote, Source};
+use crate::disk;
+
+impl History {
+    /// Creates `branch` at `commit` wherever the source says that branches go.
+    pub(crate) async fn push(&self, branch: &str, commit: &CommitId) -> Result<Pushed, Fault> {
+        let name = format!("refs/heads/{branch}");
+        if branch.contains('\0') || !git2::Reference::is_valid_name(&name) {
+            return Err(Fault::Permanent(format!("{branch:?} is not a valid branch name")));
+        }
+        let (clone, remote) = match &self.source {
+            Source::Remote(remote) | Source::Clone { remote, .. } => {
+                return self.push_to(remote, &name, commit).await;
+            }
+            Source::Head { path, remote } => (self.local_clone(path).await?, remote),
+        };
+        let existing = clone.resolve(&name).await?;
+        if existing.as_ref().is_some_and(|existing| existing != commit.as_str()) {
+            return Ok(Pushed::Taken);
+        }
+        let pushed = match remote {
+            Some(remote) => self.push_to(remote, &name, commit).await,
+            None => Ok(Pushed::Done),
+        };
+        // Even if the remote failed, the user gets the work.
+        if existing.is_none() && pushed != Ok(Pushed::Taken) {
+            let created = self.create_in(clone, &name, commit).await?;
+            return pushed.and(Ok(created));
+        }
+        pushed
+    }
+
+    async fn push_to(
+        &self,
+        remote: &Remote,
+        name: &str,
+        commit: &CommitId,
+    ) -> Result<Pushed, Fault> {
+        let must_be_absent = format!("--force-with-lease={name}:");
+        let push = ["push", "--porcelain", "--no-follow-tags", "--no-signed", &must_be_absent];
+        let push = self.git.in_store(&self.snapshots()).args(push).remote(remote);
+        let ran = push.args([format!("{commit}:{name}")]).run().await?;
+        if ran.succeeded() {
+            return Ok(Pushed::Done);
+        }
+        if ran.stdout().contains("(stale info)") {
+            return Ok(Pushed::Taken);
+        }
+        Err(match ran.fault(&format!("push {name} to")) {
+            // The connection may have broken after the server took the branch.
+            Fault::Transient(message) => Fault::Unknown(message),
+            fault => fault,
+        })
+    }
+
+    async fn create_in(
+        &self,
+        clone: &LocalClone,
+        name: &str,
+        commit: &CommitId,
+    ) -> Result<Pushed, Fault> {
+        let _lock = self.lock().await?;
+        let fetch = clone.git().setting("protocol.file.allow", "always").args(["fetch", "-q"]);
+        let quietly =
+            ["--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"];
+        let fetch = fetch.args(quietly).args([self.snapshots()]).args([commit.as_str()]);
+        fetch.text("copy the commit into").await?;
+        // Only Provefab writes this branch, so a lock on it is that of a killed attempt.
+        let _ = disk::remove(&clone.common.join(format!("{name}.lock")));
+        let create = ["update-ref", "-m", "provefab: created", name, commit.as_str(), ""];
+        let ran = clone.git().args(create).run().await?;
+        if ran.succeeded() {
+            return Ok(Pushed::Done);
+        }
+        match clone.resolve(name).await? {
+            Some(existing) if existing == commit.as_str() => Ok(Pushed::Done),
+            Some(_) => Ok(Pushed::Taken),
+            None => Err(ran.fault(&format!("create {name} in"))),
+        }
+    }
+}

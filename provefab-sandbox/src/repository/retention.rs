@@ -1,0 +1,105 @@
+//! Which layers and folders are kept, and the freeing of the others.
+
+use std::{fs, path::PathBuf, time::Duration};
+
+use provefab_core::{Fault, ids::TaskId};
+
+use super::{
+    Repository,
+    layer::{Layer, Seal},
+};
+use crate::{
+    disk::{self, At, Lock, blocking},
+    tree,
+};
+
+/// How long a task that has stopped checking out keeps its layer.
+const PIN_LIFE: Duration = Duration::from_hours(24);
+const NEWEST: &str = "newest";
+
+impl Repository {
+    /// The folder of the layer `name`, and the lock that keeps it from being freed.
+    pub(super) async fn hold_layer(&self, name: &str) -> Result<(PathBuf, Lock), Fault> {
+        let _listing = self.lock_layers().await?;
+        let folder = self.folder().join("layers").join(name);
+        let lock = Lock::try_shared(&folder.join("in-use"))?;
+        let busy = || Fault::Transient(format!("the layer {folder:?} is being freed"));
+        Ok((folder.clone(), lock.ok_or_else(busy)?))
+    }
+
+    /// Keeps `layer` between the stages of `task`, when the base may move on.
+    pub(super) fn pin(&self, task: TaskId, layer: &Layer) -> Result<(), Fault> {
+        disk::save(&self.pin_file(&task.to_string()), &layer.folder.file_name())
+    }
+
+    pub(super) fn unpin(&self, task: TaskId) -> Result<(), Fault> {
+        disk::remove(&self.pin_file(&task.to_string()))
+    }
+
+    pub(super) fn keep_as_newest(&self, layer: &Layer) -> Result<(), Fault> {
+        disk::save(&self.pin_file(NEWEST), &layer.folder.file_name())
+    }
+
+    /// Removes each layer that is not the newest, not pinned and not in use.
+    pub(super) async fn free_layers(&self) -> Result<(), Fault> {
+        let (listing, folder) = (self.lock_layers().await?, self.folder().to_owned());
+        blocking(move || {
+            let pins = disk::entries(&folder.join("pins"))?;
+            let live = pins.iter().filter(|pin| pin.file_name() == NEWEST || !is_expired(pin));
+            let kept: Vec<_> = live.filter_map(|pin| pinned(&pin.path())).collect();
+            let trash = folder.join("trash");
+            for layer in disk::entries(&folder.join("layers"))? {
+                if !kept.contains(&layer.file_name())
+                    && Lock::try_exclusive(&layer.path().join("in-use"))?.is_some()
+                {
+                    // Moved first, so that a kill cannot leave a sealed layer with files missing.
+                    fs::create_dir_all(&trash).at(&trash)?;
+                    let bin = tempfile::tempdir_in(&trash).at(&trash)?.keep();
+                    fs::rename(layer.path(), bin.join("layer")).at(&bin)?;
+                }
+            }
+            let bins = disk::entries(&trash)?;
+            drop(listing);
+            for bin in bins {
+                // Another process may be emptying the same bin.
+                if let Err(fault) = disk::remove(&bin.path()) {
+                    tracing::debug!(%fault, "a freed layer is left for the next time");
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Removes idle checkouts. One folder stays for the next task, holding the newest base alone.
+    pub(super) async fn free_trees(&self) -> Result<(), Fault> {
+        let pool = self.pool();
+        let Some(spare) = blocking(move || pool.shrink()).await? else { return Ok(()) };
+        let newest = pinned(&self.pin_file(NEWEST));
+        match newest.and_then(|name| Seal::read(&self.folder().join("layers").join(name))) {
+            Some(Seal { base, times }) => {
+                let reset =
+                    self.history.with_objects(move |all| tree::fill(all, &spare, &base, times));
+                reset.await.map(drop)
+            }
+            None => blocking(move || spare.discard()).await,
+        }
+    }
+
+    fn pin_file(&self, holder: &str) -> PathBuf {
+        self.folder().join("pins").join(holder)
+    }
+
+    async fn lock_layers(&self) -> Result<Lock, Fault> {
+        Lock::exclusive(&self.folder().join("layers.in-use")).await
+    }
+}
+
+fn pinned(pin: &std::path::Path) -> Option<std::ffi::OsString> {
+    disk::load(pin)
+}
+
+fn is_expired(pin: &fs::DirEntry) -> bool {
+    let written = pin.metadata().and_then(|found| found.modified());
+    written.is_ok_and(|written| written.elapsed().is_ok_and(|age| age > PIN_LIFE))
+}

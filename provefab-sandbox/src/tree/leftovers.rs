@@ -1,0 +1,70 @@
+//! Turns what set-up and the baseline wrote into a layer that is safe beneath any change.
+
+use std::{fs, os::unix::ffi::OsStrExt, path::Path};
+
+use jiff::Timestamp;
+use provefab_core::Fault;
+
+use super::{
+    clear_attributes,
+    fill::{modified, set_time},
+};
+use crate::disk::{self, At};
+
+/// Removes from `layer` every path that the folder `base` has, so that a file which a change deletes
+/// cannot show through, and all first-party bytecode. Returns whether a tracked file had been
+/// rewritten, in which case the layer's output may come from other code than the base's.
+pub(crate) fn prune(layer: &Path, base: &Path) -> Result<bool, Fault> {
+    let mut rewritten = false;
+    clear_attributes(layer);
+    for entry in disk::entries(layer)? {
+        let (place, original) = (entry.path(), base.join(entry.file_name()));
+        let found = entry.metadata().at(&place)?;
+        disk::reclaim(&place, &found)?;
+        match original.symlink_metadata() {
+            Ok(tracked) if tracked.is_dir() && found.is_dir() => {
+                rewritten |= prune(&place, &original)?;
+                // An empty folder would still make the checkout's own unrenamable.
+                let _ = fs::remove_dir(&place);
+            }
+            Ok(tracked) => {
+                let alike = tracked.is_file() && found.is_file() && tracked.len() == found.len();
+                rewritten |= !alike || fs::read(&place).ok() != fs::read(&original).ok();
+                disk::remove(&place)?;
+            }
+            Err(_) => remove_bytecode(&entry)?,
+        }
+    }
+    Ok(rewritten)
+}
+
+fn remove_bytecode(entry: &fs::DirEntry) -> Result<(), Fault> {
+    let place = entry.path();
+    match entry.file_name().as_bytes() {
+        b"__pycache__" => disk::remove(&place),
+        b"site-packages" | b"node_modules" => Ok(()),
+        _ if entry.file_type().at(&place)?.is_dir() => {
+            disk::reclaim(&place, &entry.metadata().at(&place)?)?;
+            disk::entries(&place)?.iter().try_for_each(remove_bytecode)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Dates back whatever in `folder` is later than `latest`, since output from the future would look
+/// newer than any edit. Returns whether the folder holds any file.
+pub(crate) fn clamp_times(folder: &Path, latest: Timestamp) -> Result<bool, Fault> {
+    let mut any = false;
+    for entry in disk::entries(folder)? {
+        let place = entry.path();
+        let found = entry.metadata().at(&place)?;
+        if modified(&found).is_none_or(|time| time > latest) {
+            set_time(&place, latest)?;
+        }
+        any |= !found.is_dir() || {
+            disk::reclaim(&place, &found)?;
+            clamp_times(&place, latest)?
+        };
+    }
+    Ok(any)
+}
