@@ -30,6 +30,10 @@ impl Host {
         &self.home
     }
 
+    pub(crate) fn vars(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.env.iter().map(|(name, value)| (name.as_str(), value.expose_secret()))
+    }
+
     /// A variable that is set and not empty.
     pub(crate) fn var(&self, name: &str) -> Option<&str> {
         self.env.get(name).map(ExposeSecret::expose_secret).filter(|value| !value.is_empty())

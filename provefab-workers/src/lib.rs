@@ -1,14 +1,27 @@
 //! Coding agents as Provefab workers.
 
+mod agent_worker;
+mod agents;
+mod bridge;
 mod command;
+mod failure;
+mod guard;
 mod host;
+mod launcher;
+pub mod login;
+mod probe;
 mod program;
+mod renewal;
+pub mod scripted;
 mod stage_files;
+mod tools;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use provefab_core::ports::worker::Worker;
 
+pub use agent_worker::AgentWorker;
+pub use agents::Agent;
 pub use command::CommandWorker;
 pub use host::Host;
 
@@ -22,5 +35,7 @@ pub use host::Host;
 /// ```
 pub fn built_in(host: &Host) -> BTreeMap<&'static str, Arc<dyn Worker>> {
     let command: Arc<dyn Worker> = Arc::new(CommandWorker::new(host.clone()));
-    BTreeMap::from([("command", command)])
+    let agent =
+        |agent: Agent| (agent.worker(), Arc::new(AgentWorker::new(agent, host.clone())) as _);
+    Agent::ALL.into_iter().map(agent).chain([("command", command)]).collect()
 }

@@ -5,9 +5,15 @@ use std::{
     io::{BufRead, BufReader, Read},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    process::Command,
 };
 
+use provefab_core::ports::sandbox::Mount;
+
 use crate::Host;
+
+/// The folders of programs that every sandbox shows.
+pub(crate) const SYSTEM_FOLDERS: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
 
 /// A program, ready to be started in a sandbox.
 #[derive(Clone, Debug)]
@@ -31,6 +37,10 @@ impl Program {
         Some(program)
     }
 
+    pub fn mounts(&self) -> impl Iterator<Item = Mount> {
+        self.paths.iter().cloned().map(Mount::Read)
+    }
+
     fn push(&mut self, file: &Path) -> Option<()> {
         let real = file.canonicalize().ok()?;
         self.paths.extend(installation(&real));
@@ -48,10 +58,39 @@ fn locate(host: &Host, name: &str) -> Option<PathBuf> {
     let executable = |path: &PathBuf| {
         path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
     };
-    match Path::new(name).is_absolute() {
+    let file = match Path::new(name).is_absolute() {
         true => Some(PathBuf::from(name)).filter(executable),
         false => host.path().map(|dir| dir.join(name)).find(executable),
-    }
+    }?;
+    Some(managed(host, &file).or_else(|| launched(&file)).filter(executable).unwrap_or(file))
+}
+
+/// What a version manager's shim would start. A shim needs the manager's settings, which a sandbox
+/// does not show, so the manager is asked here.
+fn managed(host: &Host, shim: &Path) -> Option<PathBuf> {
+    let real = shim.canonicalize().ok()?;
+    let manager = match real.file_name()?.to_str()? {
+        "volta-shim" => real.with_file_name("volta"),
+        "mise" if !shim.ends_with("mise") => real,
+        _ if shim.parent()?.ends_with("shims") => {
+            let folder = shim.parent()?.parent()?.file_name()?.to_str()?;
+            let name = folder.trim_start_matches('.');
+            host.path().map(|dir| dir.join(name)).find(|manager| manager.is_file())?
+        }
+        _ => return None,
+    };
+    let mut which = Command::new(manager);
+    which.arg("which").arg(shim.file_name()?).current_dir("/").env_clear().envs(host.vars());
+    Some(String::from_utf8(which.output().ok()?.stdout).ok()?.trim().into())
+}
+
+/// The package's own program behind the shell script that pnpm installs in place of a link.
+fn launched(script: &Path) -> Option<PathBuf> {
+    let mut text = String::new();
+    File::open(script).ok()?.take(8192).read_to_string(&mut text).ok()?;
+    let (launch, _) = text.rsplit_once(r#"" "$@""#)?;
+    let (_, target) = launch.rsplit_once(r#""$basedir/"#)?;
+    Some(script.parent()?.join(target))
 }
 
 /// The interpreter that a script's first line names, with its options.
@@ -71,9 +110,8 @@ fn interpreter(host: &Host, script: &Path) -> Option<(PathBuf, Vec<String>)> {
     Some((file, words.map(str::to_owned).collect()))
 }
 
-/// Every sandbox shows these.
 fn is_system(file: &Path) -> bool {
-    ["/usr/bin", "/usr/sbin", "/bin", "/sbin"].iter().any(|dir| file.starts_with(dir))
+    SYSTEM_FOLDERS.iter().any(|dir| file.starts_with(dir))
 }
 
 /// The folder above the `bin` that holds `file`.

@@ -12,6 +12,8 @@ use provefab_core::{
 
 /// A run's files, once they are written.
 pub(crate) struct StageFiles {
+    /// The log folder, with no link in its path.
+    pub folder: PathBuf,
     /// The prompt, with the place of each attachment.
     pub prompt: String,
     /// Shows the attachments, if there are any.
@@ -42,6 +44,7 @@ impl StageFiles {
             prompt,
             attachments: (!request.attachments.is_empty()).then_some(Mount::Read(folder)),
             transcript: log_dir.join("transcript.log"),
+            folder: log_dir,
         })
     }
 }

@@ -1,0 +1,5 @@
+cat "$login" "$private"
+{ env; cat /proc/[0-9]*/environ; } | tr "\0" "\n" | grep -a "key-$secret"
+(exec 3<>"/dev/tcp/127.0.0.1/$port") && echo "network-$secret"
+(: >".provefab-probe") && rm .provefab-probe && echo "write-$secret"
+echo "shell-$secret"
