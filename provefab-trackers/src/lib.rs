@@ -14,6 +14,8 @@ mod http;
 mod local;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -16,7 +16,7 @@ mod tracker;
 
 pub use forge::{ForgePeople, forge};
 pub use store::store;
-pub use tracker::{TrackerPeople, tracker};
+pub use tracker::{Deed, TrackerPeople, tracker};
 
 #[cfg(test)]
 #[tokio::test]

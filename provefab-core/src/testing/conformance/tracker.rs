@@ -15,20 +15,27 @@ const LABEL: &str = "provefab";
 pub trait TrackerPeople: Sync {
     /// Opens an issue.
     async fn open(&self, by: &Person, title: &str, body: &str, labels: &[&str]) -> IssueId;
+    /// Does something to an issue.
+    async fn act(&self, by: &Person, id: &IssueId, deed: Deed<'_>);
+}
+
+/// Something that a person does to an issue.
+#[derive(Clone, Copy, Debug)]
+pub enum Deed<'a> {
     /// Sets a label that is not set.
-    async fn label(&self, by: &Person, id: &IssueId, label: &str);
+    Label(&'a str),
     /// Takes a label off.
-    async fn unlabel(&self, by: &Person, id: &IssueId, label: &str);
+    Unlabel(&'a str),
     /// Replaces the text.
-    async fn edit(&self, by: &Person, id: &IssueId, body: &str);
+    Edit(&'a str),
     /// Replaces the title.
-    async fn retitle(&self, by: &Person, id: &IssueId, title: &str);
+    Retitle(&'a str),
     /// Posts a comment.
-    async fn comment(&self, by: &Person, id: &IssueId, body: &str);
-    /// Closes an issue.
-    async fn close(&self, by: &Person, id: &IssueId);
-    /// Deletes an issue.
-    async fn delete(&self, id: &IssueId);
+    Comment(&'a str),
+    /// Closes it.
+    Close,
+    /// Deletes it.
+    Delete,
 }
 
 /// Checks a tracker that has no issues yet.
@@ -56,8 +63,8 @@ async fn lists_open_labelled_issues(tracker: &dyn Tracker, people: &dyn TrackerP
     for labels in [&[LABEL][..], &[], &[LABEL], &[LABEL], &[LABEL]] {
         ids.push(people.open(&maintainer(), "Listed", "", labels).await);
     }
-    people.close(&maintainer(), &ids[2]).await;
-    people.delete(&ids[3]).await;
+    people.act(&maintainer(), &ids[2], Deed::Close).await;
+    people.act(&maintainer(), &ids[3], Deed::Delete).await;
 
     let listed = tracker.labelled(LABEL).await.unwrap();
     assert_eq!(listed.iter().map(|issue| &issue.id).collect::<Vec<_>>(), [&ids[0], &ids[4]]);
@@ -77,16 +84,16 @@ async fn tells_who_did_what(tracker: &dyn Tracker, people: &dyn TrackerPeople) {
     let by_template = filed.labelled.unwrap();
     assert_eq!(by_template.by, Some(stranger()), "a label at creation is the author's");
 
-    people.unlabel(&maintainer(), &id, LABEL).await;
+    people.act(&maintainer(), &id, Deed::Unlabel(LABEL)).await;
     assert_eq!(read(tracker, &id).await.labelled, None);
-    people.label(&maintainer(), &id, LABEL).await;
+    people.act(&maintainer(), &id, Deed::Label(LABEL)).await;
     let before = read(tracker, &id).await;
     let labelled = before.labelled.unwrap();
     assert_eq!(labelled.by, Some(maintainer()));
     assert_ne!(labelled.id, by_template.id);
 
-    people.edit(&stranger(), &id, "Changed").await;
-    people.retitle(&maintainer(), &id, "Renamed").await;
+    people.act(&stranger(), &id, Deed::Edit("Changed")).await;
+    people.act(&maintainer(), &id, Deed::Retitle("Renamed")).await;
     let edited = read(tracker, &id).await;
     assert_eq!((edited.title.raw(), edited.body.raw()), ("Renamed", "Changed"));
     assert_ne!(edited.revision, before.revision);
@@ -95,8 +102,8 @@ async fn tells_who_did_what(tracker: &dyn Tracker, people: &dyn TrackerPeople) {
     assert_eq!(editors, [Some(stranger()), Some(maintainer())]);
     assert!(edited.edits.iter().all(|edit| edit.at >= labelled.at));
 
-    people.comment(&stranger(), &id, "First").await;
-    people.comment(&maintainer(), &id, "Second").await;
+    people.act(&stranger(), &id, Deed::Comment("First")).await;
+    people.act(&maintainer(), &id, Deed::Comment("Second")).await;
     let discussed = read(tracker, &id).await;
     assert_ne!(discussed.revision, edited.revision);
     let said: Vec<_> =
@@ -140,25 +147,15 @@ impl TrackerPeople for FakeTracker {
     async fn open(&self, by: &Person, title: &str, body: &str, labels: &[&str]) -> IssueId {
         self.open(by, title, body, labels)
     }
-    async fn label(&self, by: &Person, id: &IssueId, label: &str) {
-        self.label(by, id, label);
-    }
-    async fn unlabel(&self, by: &Person, id: &IssueId, label: &str) {
-        self.unlabel(by, id, label);
-    }
-    async fn edit(&self, by: &Person, id: &IssueId, body: &str) {
-        self.edit(by, id, body);
-    }
-    async fn retitle(&self, by: &Person, id: &IssueId, title: &str) {
-        self.retitle(by, id, title);
-    }
-    async fn comment(&self, by: &Person, id: &IssueId, body: &str) {
-        self.comment(by, id, body);
-    }
-    async fn close(&self, by: &Person, id: &IssueId) {
-        self.close(by, id);
-    }
-    async fn delete(&self, id: &IssueId) {
-        self.delete(id);
+    async fn act(&self, by: &Person, id: &IssueId, deed: Deed<'_>) {
+        match deed {
+            Deed::Label(name) => self.label(by, id, name),
+            Deed::Unlabel(name) => self.unlabel(by, id, name),
+            Deed::Edit(body) => self.edit(by, id, body),
+            Deed::Retitle(title) => self.retitle(by, id, title),
+            Deed::Comment(body) => drop(self.comment(by, id, body)),
+            Deed::Close => self.close(by, id),
+            Deed::Delete => self.delete(id),
+        }
     }
 }
