@@ -37,6 +37,9 @@ pub struct RepoSettings {
     /// Whether a change to CI workflow files waits for `/provefab push`. Turn it off only where a
     /// push runs nothing, as with a branch in the user's own clone.
     pub hold_workflow_changes: bool,
+    /// Whether its tasks run once in the foreground. Nothing then watches their pull requests, so
+    /// those do not count towards `max_open_prs`.
+    pub foreground: bool,
 }
 
 impl RepoSettings {
@@ -49,6 +52,7 @@ impl RepoSettings {
             poll_interval: Period::seconds(20),
             allowed_users: None,
             hold_workflow_changes: true,
+            foreground: false,
         }
     }
 }

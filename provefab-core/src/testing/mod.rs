@@ -14,7 +14,7 @@ pub use memory_store::MemoryStore;
 pub use people::{maintainer, stranger, triager};
 
 pub use crate::ports::{
-    classifier::MockClassifier, forge::MockForge, gates::MockGateRunner, sandbox::MockSandbox,
-    store::MockStore, tracker::MockTracker, worker::MockWorker, workspace::MockCheckout,
-    workspace::MockWorkspace,
+    classifier::MockClassifier, forge::MockForge, gates::MockGateRunner,
+    review_policy::MockReviewPolicy, sandbox::MockSandbox, store::MockStore, tracker::MockTracker,
+    worker::MockWorker, workspace::MockCheckout, workspace::MockWorkspace,
 };

@@ -32,12 +32,15 @@ pub fn code_span(text: &str) -> String {
 /// What a forge reads as a reference to an issue.
 const REFERENCE: &str = r"(?:[\w.-]+/[\w.-]+)?#\d+|\bGH-\d+|\bhttps?://[^\s`]+";
 
+/// The words with which a pull request or a commit closes an issue.
+pub(crate) const CLOSING_WORD: &str = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)";
+
 /// A closing word is matched on the raw text, inside code too, so it must be kept apart from the
 /// reference that follows it.
 fn without_closing_words(text: &str) -> String {
     static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
-        let words = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)";
-        Regex::new(&format!(r"(?i)({words})[:\s]*(`*(?:{REFERENCE}))")).expect("a valid pattern")
+        Regex::new(&format!(r"(?i)({CLOSING_WORD})[:\s]*(`*(?:{REFERENCE}))"))
+            .expect("a valid pattern")
     });
     CLOSING.replace_all(text, "$1 issue $2").into_owned()
 }
@@ -93,4 +96,19 @@ pub(crate) fn prose_lines(text: &str) -> Vec<usize> {
         }
     }
     starts
+}
+
+/// The words of a Markdown text, without its code and its HTML.
+pub(crate) fn prose(text: &str) -> String {
+    let mut in_code = false;
+    let mut words = String::new();
+    for event in Parser::new(text) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => in_code = true,
+            Event::End(TagEnd::CodeBlock) => in_code = false,
+            Event::Text(text) if !in_code => words.push_str(&text),
+            _ => words.push(' '),
+        }
+    }
+    words
 }

@@ -7,7 +7,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use markdown::prose_lines;
+pub(crate) use markdown::{CLOSING_WORD, prose, prose_lines};
 pub use markdown::{code_block, code_span};
 
 /// Text written by a person, a model or a repository's code.

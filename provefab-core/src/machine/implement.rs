@@ -1,0 +1,102 @@
+//! The implementer's snapshot, and the ladder that a failed attempt climbs.
+
+use super::Turn;
+use crate::{
+    answer::{Declination, Declined, Stage},
+    input_limits::{CHANGE_BYTES, CHANGE_FILES},
+    ports::workspace::{Change, Refusal},
+    record::Detail,
+    render, routing,
+    task::{Cause, Setback, Step},
+    text::Untrusted,
+};
+
+/// The first attempt, one retry, and one more a tier up.
+const ATTEMPTS: u32 = 3;
+
+impl Turn<'_> {
+    pub fn implemented(&mut self, summary: Untrusted, left: Result<Change, Refusal>) {
+        let change = match left {
+            Ok(change) => change,
+            Err(refusal) => return self.refused(refusal),
+        };
+        if change.files.is_empty() {
+            self.task.pass.change = None;
+            return self.declined(Declined { outcome: Declination::NoChange, summary });
+        }
+        let tree = change.snapshot.tree.clone();
+        self.keep(change);
+        let pass = &mut self.task.pass;
+        pass.summary = summary;
+        let Some((_, setback)) = pass.failed_trees.iter().find(|(failed, _)| *failed == tree)
+        else {
+            (pass.setback, pass.step) = (None, Step::Gates);
+            return;
+        };
+        let setback = setback.clone();
+        self.decide("this tree has failed before, which is no progress");
+        // Only a stronger model is worth another try at the same failure.
+        let before = routing::candidates(self.cx.models, &self.need(Stage::Implement));
+        self.task.pass.failures += 1;
+        let after = routing::candidates(self.cx.models, &self.need(Stage::Implement));
+        if before == after || self.task.pass.failures >= ATTEMPTS {
+            self.abandon_pass(setback);
+        } else {
+            self.task.pass.setback = Some(setback);
+        }
+    }
+
+    /// Makes `change` the pass's code. Whatever was measured or approved belongs to another tree.
+    pub fn keep(&mut self, change: Change) {
+        let (pass, files) = (&mut self.task.pass, change.files.clone());
+        pass.change = Some(change).filter(|change| !change.files.is_empty());
+        (pass.gated, pass.reproduced_after, pass.commit) = (None, None, None);
+        pass.approvals.clear();
+        self.record(Detail::Snapshot { files });
+    }
+
+    fn refused(&mut self, refusal: Refusal) {
+        match refusal {
+            Refusal::Protected(paths) => {
+                let setback = Setback::Protected(paths);
+                self.decide(format!("{}, and is discarded", render::setback_line(&setback)));
+                self.climb(setback);
+            }
+            Refusal::SetupFailed(result) => self.climb(Setback::Gates(vec![result])),
+            Refusal::Secret(paths) => {
+                let why = format!(
+                    "the change holds one of Provefab's own secrets in {}, and is discarded: replace that secret",
+                    render::paths(&paths)
+                );
+                self.stop(Cause::DeadEnd, why, String::new());
+            }
+            Refusal::TooLarge { files, bytes, largest } => {
+                let why = format!(
+                    "the change is too large: {files} files and {} MB, where the limits are \
+                     {CHANGE_FILES} files and {} MB; the largest are {}",
+                    bytes >> 20,
+                    CHANGE_BYTES >> 20,
+                    render::paths(&largest)
+                );
+                self.stop(Cause::DeadEnd, why, String::new());
+            }
+        }
+    }
+
+    /// Sends the present tree back, and remembers that it failed.
+    pub fn send_back(&mut self, setback: Setback) {
+        let pass = &mut self.task.pass;
+        pass.failed_trees.extend(pass.snapshot().map(|snapshot| (snapshot.tree, setback.clone())));
+        self.climb(setback);
+    }
+
+    fn climb(&mut self, setback: Setback) {
+        let pass = &mut self.task.pass;
+        pass.failures += 1;
+        if pass.failures >= ATTEMPTS {
+            self.abandon_pass(setback);
+        } else {
+            (pass.setback, pass.step) = (Some(setback), Step::Implement);
+        }
+    }
+}
