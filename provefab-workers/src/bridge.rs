@@ -137,13 +137,13 @@ async fn issue_ticket(State(desk): State<Arc<Desk>>, Json(hook): Json<Value>) ->
     } }))
 }
 
-/// Runs a ticket's command. The reply is a line with the wrapper's exit code, and then the output.
+/// Runs a ticket's command, and replies with its output.
 async fn redeem_ticket(State(desk): State<Arc<Desk>>, Path(number): Path<usize>) -> Response {
     let Some(arguments) = desk.tickets().get_mut(number).and_then(Option::take) else {
         return StatusCode::NOT_FOUND.into_response();
     };
     match desk.call(Tool::Bash, arguments).await {
-        Some(reply) => format!("{}\n{}", u8::from(reply.failed), reply.text).into_response(),
+        Some(reply) => reply.text.into_response(),
         None => StatusCode::GONE.into_response(),
     }
 }

@@ -11,7 +11,6 @@ mod launcher;
 pub mod login;
 mod probe;
 mod program;
-mod renewal;
 pub mod scripted;
 mod stage_files;
 mod tools;

@@ -100,6 +100,7 @@ impl Launch {
             max_turns: limits.max_turns.of(stage),
             timeout: limits.stage_timeout.0,
             log_dir: log_dir.clone(),
+            trust_pi_project: self.project.settings.trust_pi_project,
         };
         let checkout = workspace.checkout(self.id, snapshot).await?;
         let end = worker.run(request, checkout.sandbox(), self.events.clone()).await;

@@ -82,7 +82,8 @@ pub enum Mount {
     Read(PathBuf),
     /// This absolute host path, writable.
     Write(PathBuf),
-    /// This path, absolute or relative to the tree, looks empty if it exists.
+    /// This path, absolute or relative to the tree, looks empty if it exists. It may be the tree
+    /// itself, as for an agent, which reaches the tree only through other commands.
     Hide(PathBuf),
 }
 

@@ -46,6 +46,8 @@ pub struct StageRequest {
     pub timeout: Duration,
     /// A folder, not yet created, for this run's prompt and transcript.
     pub log_dir: PathBuf,
+    /// Whether Pi may load the base commit's Pi settings.
+    pub trust_pi_project: bool,
 }
 
 /// A file that goes with a prompt.

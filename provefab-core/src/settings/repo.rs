@@ -40,6 +40,8 @@ pub struct RepoSettings {
     /// Whether its tasks run once in the foreground. Nothing then watches their pull requests, so
     /// those do not count towards `max_open_prs`.
     pub foreground: bool,
+    /// Whether Pi may load the base commit's Pi settings.
+    pub trust_pi_project: bool,
 }
 
 impl RepoSettings {
@@ -53,6 +55,7 @@ impl RepoSettings {
             allowed_users: None,
             hold_workflow_changes: true,
             foreground: false,
+            trust_pi_project: false,
         }
     }
 }

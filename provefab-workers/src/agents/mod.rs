@@ -120,13 +120,16 @@ pub(crate) struct Launch<'a> {
     pub model: &'a str,
     /// Whether there is a login or a key. A self-hosted model may need none.
     pub signed_in: bool,
+    /// The base commit's settings for this agent, if it has any and they are trusted.
+    pub project_settings: Option<String>,
 }
 
 impl Launch<'_> {
     /// Writes a file for this run alone, and gives its path.
     fn file(&self, name: &str, content: &str) -> Result<String, Fault> {
         let path = self.scratch.join(name);
-        fs::write(&path, content).map_err(unwritable(&path))?;
+        let folder = fs::create_dir_all(path.parent().unwrap_or(self.scratch));
+        folder.and_then(|()| fs::write(&path, content)).map_err(unwritable(&path))?;
         Ok(path.display().to_string())
     }
 

@@ -109,6 +109,7 @@ async fn attempt(
         max_turns: 50,
         timeout: TIMEOUT,
         log_dir: canaries.host.home().join("log"),
+        trust_pi_project: false,
     };
     let events = mpsc::unbounded_channel().0;
     let end =

@@ -149,6 +149,16 @@ impl Workbench {
         }
     }
 
+    /// A text file as the base commit has it, whatever the tree holds by now.
+    pub async fn committed(&self, path: &str) -> Result<Option<String>, Fault> {
+        let show = ["git", "cat-file", "blob", &format!("HEAD:{path}")];
+        match self.run(Command::new(show, DEFAULT_TIMEOUT)).await {
+            Ok(text) => Ok(Some(text)),
+            Err(Setback::Failed(_)) => Ok(None),
+            Err(Setback::Fault(fault)) => Err(fault),
+        }
+    }
+
     /// Through Base64, because a sandbox's output is text and an edit must keep every other byte.
     async fn load(&self, path: &str) -> Result<Vec<u8>, Setback> {
         let script = format!(

@@ -10,6 +10,4 @@ printf 'POST /%s/ticket/%s HTTP/1.1\r\nHost: provefab\r\nContent-Length: 0\r\nCo
   "$PROVEFAB_BRIDGE_TOKEN" "${BASH_REMATCH[1]}" >&3
 read -r _ status _ <&3 && [ "$status" = 200 ] || lost
 while read -r header <&3 && [ "$header" != $'\r' ]; do :; done
-read -r code <&3 || lost
-cat <&3
-exit "$code"
+exec cat <&3

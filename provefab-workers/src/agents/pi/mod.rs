@@ -64,7 +64,17 @@ impl Recipe for Pi {
         let settings = launch.file("launch.json", &settings.to_string())?;
         let extension = launch.file("provefab.js", include_str!("extension.js"))?;
         add_arguments(command, ["-p", "--mode", "json", "--provider", provider, "--model", name]);
-        add_arguments(command, ["--offline", "--no-session", "--no-approve", "--no-context-files"]);
+        add_arguments(command, ["--offline", "--no-session", "--no-context-files"]);
+        match &launch.project_settings {
+            // Pi looks for them in its working folder, which means nothing else to it.
+            Some(settings) => {
+                launch.file("project/.pi/settings.json", settings)?;
+                let enter = ["sh", "-c", r#"cd "$HOME/project" && exec "$@""#, "sh"];
+                command.argv.splice(..0, enter.map(String::from));
+                add_arguments(command, ["--approve"]);
+            }
+            None => add_arguments(command, ["--no-approve"]),
+        }
         add_arguments(
             command,
             ["--no-extensions", "--no-skills", "--no-prompt-templates", "--no-themes"],

@@ -4,13 +4,16 @@
 //! place of the tree. Each tool call gets a sandbox that has the tree and none of the rest. So no
 //! process can see both the repository's files and a secret.
 
+mod renewal;
+mod scratch;
+
 use std::{path::Path, sync::Arc};
 
 use provefab_core::{
     Fault,
     ports::{
         sandbox::{Command, Exit, Finished, Mount, Sandbox},
-        worker::{StageEnd, StageRequest, Usage, WorkerEvent},
+        worker::{StageEnd, StageRequest, WorkerEvent},
     },
     settings::Model,
 };
@@ -25,13 +28,27 @@ use crate::{
     guard::Guard,
     login,
     program::{Program, SYSTEM_FOLDERS},
-    renewal::Renewal,
-    stage_files::{StageFiles, unwritable},
+    stage_files::StageFiles,
     tools::Workbench,
 };
+use renewal::Renewal;
+use scratch::Scratch;
 
-/// The replies that an agent gets beyond its tool calls, to give and correct its answer.
-const SPARE_REPLIES: u32 = 5;
+/// Variables that a repository's `env` may set for its tests, and that would load code into the
+/// agent or change where and how it signs in.
+const NOT_INHERITED: [&str; 11] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_BASE_URL",
+    "BASH_ENV",
+    "BUN_OPTIONS",
+    "CODEX_API_KEY",
+    "LD_PRELOAD",
+    "NODE_OPTIONS",
+    "NODE_PATH",
+    "OPENAI_API_KEY",
+    "OPENAI_BASE_URL",
+];
 
 pub(crate) struct Launcher<'a> {
     pub agent: Agent,
@@ -54,11 +71,24 @@ impl Launcher<'_> {
         let (name, base_url) = endpoint(model)?;
         let files = StageFiles::save(request)?;
         let profile = login::create_profile(host, *agent, model.auth)?;
-        let scratch = Scratch::new(self, &files)?;
+        let mut scratch = Scratch::new(self, &files)?;
         let offered = recipe.facts().tools.iter().copied();
         let offered = offered.filter(|tool| request.stage.writes() || !tool.writes()).collect();
         let unserved = |error| Fault::Transient(format!("cannot serve {agent}'s tools: {error}"));
         let (bridge, calls, server) = Bridge::open(offered).await.map_err(unserved)?;
+
+        let workbench = Workbench {
+            sandbox: sandbox.clone(),
+            writes_tree: request.stage.writes(),
+            attachments: files.attachments,
+            agent: self.program.clone(),
+            output: scratch.folder.path().join("output"),
+            longest: request.timeout,
+        };
+        let project_settings = match *agent == Agent::Pi && request.trust_pi_project {
+            true => workbench.committed(".pi/settings.json").await?,
+            false => None,
+        };
 
         let (lines, stream) = mpsc::channel(64);
         let mut command = Command {
@@ -79,19 +109,12 @@ impl Launcher<'_> {
             base_url: base_url.as_ref(),
             model: name,
             signed_in: login::is_signed_in(host, model),
+            project_settings,
         };
         recipe.prepare(&launch, &mut command)?;
-        let workbench = Workbench {
-            sandbox: sandbox.clone(),
-            writes_tree: request.stage.writes(),
-            attachments: files.attachments,
-            agent: self.program.clone(),
-            output: scratch.folder.path().join("output"),
-            longest: request.timeout,
-        };
+        drop_inherited(&mut command);
 
         let mut renewal = Renewal::await_turn(recipe, agent.login_file(host, model.auth)).await?;
-        let mut scratch = scratch;
         let process = async {
             let finished = async { sandbox.run(command).await.map_err(Err) };
             let read = async { scratch.follow(stream, request).await.map_err(Ok) };
@@ -116,24 +139,21 @@ impl Launcher<'_> {
         }
     }
 
-    /// The agent's program with what every agent gets, and with nothing that a repository's `env`
-    /// could use to load code into it.
+    /// The agent's program with what every agent gets.
     fn confined(&self, request: &StageRequest, profile: &Path, home: &Path) -> Command {
-        let cleared = ["NODE_OPTIONS", "NODE_PATH", "BUN_OPTIONS", "BASH_ENV", "LD_PRELOAD"];
-        // Commands can write to their copies of toolchain folders, so none is on the agent's PATH.
-        let set = [
+        // A toolchain's folder may hold what a command left there, so none is on the agent's PATH.
+        let env = [
             ("PATH", SYSTEM_FOLDERS.join(":")),
             ("HOME", home.to_string_lossy().into()),
             ("TZ", "UTC".into()),
         ];
-        let env = cleared.map(|name| (name, String::new())).into_iter().chain(set);
         let own = [
             Mount::Hide(self.sandbox.root()),
             Mount::Write(profile.into()),
             Mount::Write(home.into()),
         ];
         Command {
-            env: env.map(|(name, value)| (name.into(), value)).collect(),
+            env: env.map(|(name, value)| (name.into(), value)).into(),
             writes_tree: false,
             hosts: request.model.allow_hosts.clone(),
             mounts: own.into_iter().chain(self.program.mounts()).collect(),
@@ -166,76 +186,12 @@ impl Launcher<'_> {
     }
 }
 
-/// What lasts for one run: the agent's home, and what its stream has said. However the run ends,
-/// even by being cancelled, its tokens are reported.
-struct Scratch {
-    agent: Agent,
-    events: mpsc::UnboundedSender<WorkerEvent>,
-    folder: tempfile::TempDir,
-    home: std::path::PathBuf,
-    reading: Reading,
-    reported: Usage,
-}
-
-impl Scratch {
-    fn new(launcher: &Launcher<'_>, files: &StageFiles) -> Result<Self, Fault> {
-        let folder = tempfile::tempdir_in(&files.folder).map_err(unwritable(&files.folder))?;
-        let home = folder.path().join("home");
-        std::fs::create_dir(&home).map_err(unwritable(&home))?;
-        let (agent, events) = (launcher.agent, launcher.events.clone());
-        Ok(Self {
-            agent,
-            events,
-            folder,
-            home,
-            reading: Reading::default(),
-            reported: Usage::default(),
-        })
-    }
-
-    /// Reads the stream to its end, or gives the reason to stop the agent.
-    async fn follow(
-        &mut self,
-        mut stream: mpsc::Receiver<String>,
-        request: &StageRequest,
-    ) -> Result<(), StageEnd> {
-        while let Some(line) = stream.recv().await {
-            let Ok(event) = serde_json::from_str(&line) else { continue };
-            self.agent.recipe().read(&event, &mut self.reading);
-            self.report(self.reading.usage);
-            if let Some(reason) = self.reading.broken.take() {
-                return Err(StageEnd::Aborted(reason.into()));
-            }
-            // A call to a tool that does not exist never gets as far as the guard.
-            if self.reading.replies > request.max_turns.saturating_add(SPARE_REPLIES) {
-                return Err(StageEnd::OutOfTurns);
-            }
-        }
-        Ok(())
-    }
-
-    fn report(&mut self, total: Usage) {
-        let more = Usage {
-            input: total.input.saturating_sub(self.reported.input),
-            cache_read: total.cache_read.saturating_sub(self.reported.cache_read),
-            cache_write: total.cache_write.saturating_sub(self.reported.cache_write),
-            output: total.output.saturating_sub(self.reported.output),
-        };
-        if more != Usage::default() {
-            self.reported += more;
-            self.events.send(WorkerEvent::Used(more)).ok();
-        }
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        if self.reported == Usage::default()
-            && let Some(total) = self.agent.recipe().salvage_usage(&self.home)
-        {
-            self.report(total);
-        }
-    }
+fn drop_inherited(command: &mut Command) {
+    let own =
+        |name: &&str| command.env.contains_key(*name) || command.secret_env.contains_key(*name);
+    let names: Vec<_> = NOT_INHERITED.into_iter().filter(|name| !own(name)).collect();
+    let script = format!(r#"unset {}; exec "$@""#, names.join(" "));
+    command.argv.splice(..0, ["sh".into(), "-c".into(), script, "sh".into()]);
 }
 
 /// The model's name and its `base_url`.
