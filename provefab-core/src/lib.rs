@@ -10,6 +10,7 @@
 pub mod answer;
 pub mod command;
 mod driver;
+pub mod evidence;
 mod fault;
 pub mod ids;
 pub mod input_limits;

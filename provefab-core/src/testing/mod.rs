@@ -14,7 +14,7 @@ pub use memory_store::MemoryStore;
 pub use people::{maintainer, stranger, triager};
 
 pub use crate::ports::{
-    classifier::MockClassifier, forge::MockForge, gates::MockGateRunner,
+    classifier::MockClassifier, forge::MockForge, gates::MockGateRunner, prover::MockProver,
     review_policy::MockReviewPolicy, sandbox::MockSandbox, store::MockStore, tracker::MockTracker,
     worker::MockWorker, workspace::MockCheckout, workspace::MockWorkspace,
 };

@@ -1,0 +1,8 @@
+//! What a change's tests really show: the report, and the rules that give its verdict.
+
+mod report;
+
+pub use report::{
+    BeforeAfter, Bindings, Expect, Finding, FindingKind, Mutant, MutantStatus, ProofStatus,
+    ProvingTest, Report, Severity, Span, Verdict,
+};
