@@ -1,5 +1,7 @@
 //! Who changed an issue's title or text, and when. Only GraphQL knows about the text.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use provefab_core::{Fault, ports::tracker::Act};
 use serde::{Deserialize, Serialize};
@@ -7,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{
     Repository,
-    issue::{History, digest},
+    issue::{History, digest, labelling},
     wire::{self, User},
 };
 
@@ -76,11 +78,12 @@ impl Changes {
 
     fn numbered(mut self, kind: &str) -> impl Iterator<Item = Act> {
         self.acts.sort_by_key(|act| act.at);
-        let number = move |(index, act): (usize, Act)| Act {
-            id: format!("{kind}-{}-{index}", act.at.as_second()),
-            ..act
-        };
-        self.acts.into_iter().enumerate().map(number)
+        // Counted within each second, so that ids outlast GitHub's dropping of old edits.
+        let mut counts = HashMap::new();
+        self.acts.into_iter().map(move |act| {
+            let nth = counts.entry(act.at).and_modify(|count| *count += 1).or_insert(1);
+            Act { id: format!("{kind}-{}-{nth}", act.at.as_second()), ..act }
+        })
     }
 }
 
@@ -182,8 +185,7 @@ impl Repository {
     }
 }
 
-/// Without GraphQL: an edit by nobody known, when the text differs from the last read or, at the
-/// first read, when the issue's last change was neither our label nor our comment.
+/// Without GraphQL: an edit by nobody known, whenever one cannot be ruled out.
 fn possible_edits(
     issue: &wire::Issue,
     history: &History,
@@ -194,14 +196,11 @@ fn possible_edits(
     let (mut edits, changed) = match earlier {
         Some(seen) => (seen.of_body, seen.body != body),
         None => {
-            let prefix = label.to_lowercase();
-            let is_ours = |label: &wire::Label| label.name().to_lowercase().starts_with(&prefix);
-            let labels = history.events.iter().filter(|e| e.label.as_ref().is_some_and(is_ours));
-            let comments = history.comments.iter().filter(|comment| comment.key.is_some());
-            let explained = (labels.map(|event| event.created_at))
-                .chain(comments.map(|c| c.wire.updated_at.unwrap_or(c.wire.created_at)))
-                .fold(issue.created_at, Timestamp::max);
-            (Vec::new(), issue.updated_at > explained)
+            let labelled = labelling(issue, &history.events, label).at;
+            // If we have written since, core has seen the labelled text and notices a change itself.
+            let ours = history.comments.iter().filter(|comment| comment.key.is_some());
+            let mut written = ours.map(|it| it.wire.updated_at.unwrap_or(it.wire.created_at));
+            (Vec::new(), issue.updated_at > labelled && written.all(|at| at <= labelled))
         }
     };
     edits.extend(changed.then(|| change(None, issue.updated_at)));

@@ -110,8 +110,11 @@ impl Forge for Repository {
             Err(fault @ Fault::Unknown(_)) => {
                 self.existing_pull(proposal).await.ok().flatten().ok_or(fault)
             }
-            Err(Fault::Permanent(reason)) if reason.contains("already exists") => {
-                self.existing_pull(proposal).await?.ok_or(Fault::Transient(reason))
+            Err(Fault::Permanent(reason)) => {
+                // If GitHub knows of one that its list does not show yet, a later look will.
+                let lags = reason.contains("already exists");
+                let fault = if lags { Fault::Transient(reason) } else { Fault::Permanent(reason) };
+                self.existing_pull(proposal).await?.ok_or(fault)
             }
             created => created,
         }

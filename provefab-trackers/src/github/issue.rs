@@ -41,7 +41,7 @@ pub(super) fn revision(issue: &wire::Issue, unsettled: Option<&History>) -> Stri
 }
 
 /// The act that set a label which the issue now has.
-fn labelling(issue: &wire::Issue, events: &[wire::Event], label: &str) -> Act {
+pub(super) fn labelling(issue: &wire::Issue, events: &[wire::Event], label: &str) -> Act {
     let about = events.iter().enumerate().filter(|(_, event)| {
         matches!(event.event.as_str(), "labeled" | "unlabeled")
             && event.label.as_ref().is_some_and(|its| its.is(label))

@@ -1,10 +1,27 @@
 //! The stores, trackers and forges, used as the driver uses them.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod comments;
+mod faults;
+mod history;
+mod local;
+mod polls;
+mod pulls;
+mod site;
+mod sqlite;
 mod stand_in;
 
-use provefab_core::ports::forge::Proposal;
-use provefab_trackers::testing::FakeGitHub;
+use provefab_core::{
+    ids::IssueId,
+    ports::{
+        forge::Proposal,
+        tracker::{Issue, Tracker},
+    },
+};
+use provefab_trackers::{
+    github::Repository,
+    testing::{FakeGitHub, Mishap},
+};
 
 const LABEL: &str = "provefab";
 
@@ -25,4 +42,20 @@ fn proposal(github: &FakeGitHub) -> Proposal {
         body: "Fixes #1".into(),
         draft_warning: None,
     }
+}
+
+/// The requests since the last look that could have changed something.
+fn writes(github: &FakeGitHub) -> Vec<String> {
+    let log = github.take_log().into_iter();
+    log.filter(|it| it.method != "GET" && !it.path.ends_with("graphql"))
+        .map(|it| it.method)
+        .collect()
+}
+
+async fn read(client: &Repository, id: &IssueId) -> Issue {
+    client.issue(id, LABEL).await.unwrap().unwrap()
+}
+
+fn answer(status: u16, body: serde_json::Value) -> Mishap {
+    Mishap::Answer(status, Vec::new(), body)
 }
