@@ -20,9 +20,15 @@
 //! }
 //! ```
 
+#[cfg(target_os = "linux")]
+mod account;
 mod host;
 mod native;
+#[cfg(target_os = "linux")]
+mod output;
 mod policy;
+#[cfg(target_os = "linux")]
+mod proxy;
 mod settings;
 
 use std::{collections::BTreeSet, sync::Arc};

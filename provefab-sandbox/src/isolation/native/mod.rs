@@ -1,5 +1,9 @@
 //! The built-in runtime: Linux namespaces, overlays, Landlock and seccomp.
 
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod linux;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -11,7 +15,10 @@ use super::{Host, Policy, Runtime, View};
 /// any thread starts.
 ///
 /// The runtime starts the program's own executable again. In that process this call never returns.
-pub fn init() {}
+pub fn init() {
+    #[cfg(target_os = "linux")]
+    linux::init();
+}
 
 /// Does what [`init`] does, for a test binary, whose `main` is not its own. Write it once, at the
 /// top level of the binary.
@@ -37,19 +44,34 @@ macro_rules! init_in_tests {
 /// The built-in runtime. It needs Linux 5.12 with user namespaces, and a call to [`init`].
 #[derive(Clone, Debug)]
 pub struct Native {
-    host: Host,
+    #[cfg(target_os = "linux")]
+    account: Arc<super::account::Account>,
 }
 
 impl Native {
     /// The runtime for this account. It looks for the toolchains once, so keep it for many views.
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
     pub fn new(host: Host) -> Self {
-        Self { host }
+        Self {
+            #[cfg(target_os = "linux")]
+            account: Arc::new(super::account::Account::discover(host)),
+        }
     }
 }
 
 #[async_trait]
 impl Runtime for Native {
-    async fn open(&self, _policy: Policy) -> Result<Arc<dyn View>, Fault> {
-        Err(Fault::Permanent(format!("the native sandbox cannot be built yet for {:?}", self.host)))
+    #[cfg(target_os = "linux")]
+    async fn open(&self, policy: Policy) -> Result<Arc<dyn View>, Fault> {
+        Ok(Arc::new(linux::NativeView::open(self.account.clone(), policy).await?))
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    async fn open(&self, _: Policy) -> Result<Arc<dyn View>, Fault> {
+        Err(Fault::Permanent(
+            "the native sandbox needs Linux, and nothing runs without a sandbox: \
+             run Provefab on Linux, or in a Linux virtual machine"
+                .into(),
+        ))
     }
 }

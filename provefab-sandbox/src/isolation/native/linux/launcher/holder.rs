@@ -1,0 +1,113 @@
+//! The holder: it mounts a view's overlays once, and forks a supervisor for each command.
+
+use std::{fs, io, os::fd::OwnedFd, path::Path};
+
+use provefab_core::Fault;
+use rustix::{
+    io::Errno,
+    mount::{MountPropagationFlags, mount_change},
+    net::RecvFlags,
+    process::{WaitOptions, getegid, geteuid, wait},
+    thread::UnshareFlags,
+};
+
+use super::{
+    confine::Filter,
+    mounts,
+    overlay::{self, Spilled},
+    scratch::Scratch,
+    supervisor, sys,
+};
+use crate::isolation::native::linux::{
+    plan::{STAGE, ViewPlan, staged},
+    protection,
+    step::Step,
+    wire::{self, Channel, Message},
+};
+
+/// Serves the caller, whose socket is standard input, until it hangs up.
+pub fn serve() {
+    let closed = sys::close_inherited();
+    // A supervisor replaces its standard input, and so lets go of this socket.
+    let control = Channel(sys::own_stdin());
+    let _ = rustix::thread::set_name(c"provefab-view");
+    let plan =
+        closed.privileged_step("close inherited descriptors").and_then(|()| receive_plan(&control));
+    control.report(plan.and_then(|plan| hold(&control, &plan)));
+}
+
+fn receive_plan(control: &Channel) -> Result<ViewPlan, Fault> {
+    let received = control.receive(RecvFlags::empty()).step("read its plan")?;
+    let file = received.and_then(|(_, mut files)| files.pop());
+    file.ok_or(Errno::NODATA.into()).and_then(wire::unpack).step("read its plan")
+}
+
+fn hold(control: &Channel, plan: &ViewPlan) -> Result<(), Fault> {
+    enter_namespaces()?;
+    let scratch = plan
+        .scratch
+        .as_deref()
+        .map(|folder| Scratch::claim(folder).step(format_args!("make a folder in {folder:?}")));
+    let scratch = scratch.transpose()?;
+    let mut spilled = Vec::new();
+    for (index, overlay) in plan.overlays.iter().enumerate() {
+        let disk = scratch.as_ref().map(|scratch| scratch.path().join(index.to_string()));
+        spilled.extend(overlay::mount(overlay, &staged(index), disk.as_deref())?);
+    }
+    for path in &plan.removed {
+        remove(&plan.tree, path).step(format_args!("remove {path:?} from its tree"))?;
+    }
+    plan.protected.iter().try_for_each(|path| protection::check(&plan.tree, path))?;
+
+    let served = run_commands(control);
+    (0..plan.overlays.len()).for_each(|index| mounts::detach(&staged(index)));
+    spilled.iter().try_for_each(Spilled::write_back).and(served)
+}
+
+fn enter_namespaces() -> Result<(), Fault> {
+    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    sys::unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNS)
+        .privileged_step("create a user namespace")?;
+    fs::write("/proc/self/setgroups", "deny")
+        .and_then(|()| fs::write("/proc/self/uid_map", format!("{user} {user} 1")))
+        .and_then(|()| fs::write("/proc/self/gid_map", format!("{group} {group} 1")))
+        .privileged_step("map the user into its namespace")?;
+    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
+        .privileged_step("part its mounts from the host's")?;
+    mounts::memory_at(Path::new(STAGE)).map(drop).privileged_step("mount a file system in memory")
+}
+
+/// Deletes `path` from `tree`. What lies behind a link is not in the tree.
+fn remove(tree: &Path, path: &Path) -> io::Result<()> {
+    let path = tree.join(path);
+    let literal = path.parent().is_some_and(|up| up.canonicalize().is_ok_and(|real| real == up));
+    match path.symlink_metadata() {
+        Ok(found) if literal && found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) if literal => fs::remove_file(path),
+        _ => Ok(()),
+    }
+}
+
+/// Returns once the caller has hung up and every command has ended.
+fn run_commands(control: &Channel) -> Result<(), Fault> {
+    let filter = Filter::compile()?;
+    // Supervisors watch this pipe, which closes when the view does or this process dies.
+    let (lifeline, held) = io::pipe().step("open a pipe")?;
+    sys::reap_children(true);
+    control.send(&Message::Ready, &[]).step("answer its caller")?;
+
+    while let Ok(Some((_, parts))) = control.receive(RecvFlags::empty()) {
+        let Ok([plan, channel, streams @ ..]) = <[OwnedFd; 5]>::try_from(parts) else { continue };
+        let channel = Channel(channel);
+        match sys::fork() {
+            Ok(None) => sys::exit_after(|| {
+                drop(held);
+                supervisor::serve(plan, channel, streams, &lifeline, &filter);
+            }),
+            forked => channel.report(forked.map(drop).step("start a process")),
+        }
+    }
+    drop(held);
+    while matches!(wait(WaitOptions::empty()), Ok(_) | Err(Errno::INTR)) {}
+    Ok(())
+}
