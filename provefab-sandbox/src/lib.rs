@@ -4,6 +4,7 @@
 //! [runtime](isolation::Runtime) to it, and gives the pipeline its checkouts and gate runs.
 
 mod disk;
+pub mod evidence;
 mod git;
 pub mod isolation;
 mod repository;

@@ -1,0 +1,3 @@
+//! The evidence engine: what a change's tests really show.
+
+pub mod language;
