@@ -24,6 +24,9 @@ use crate::{
     tree::{self, Times},
 };
 
+/// Where a layer keeps what was left in the tree.
+pub(super) const FILES: &str = "content/files";
+
 /// A layer's folder, which is not freed while this exists.
 pub(super) struct Layer {
     pub(super) folder: PathBuf,
@@ -56,7 +59,7 @@ pub(super) fn digest(value: &impl Serialize) -> String {
 impl Layer {
     /// What was left in the tree.
     pub(super) fn files(&self) -> PathBuf {
-        self.folder.join("content/files")
+        self.folder.join(FILES)
     }
 
     /// What was left in the home folder and the package caches.

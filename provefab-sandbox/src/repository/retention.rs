@@ -1,12 +1,17 @@
 //! Which layers and folders are kept, and the freeing of the others.
 
-use std::{fs, path::PathBuf, time::Duration};
+use std::{
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use provefab_core::{Fault, ids::TaskId};
 
 use super::{
     Repository,
-    layer::{Layer, Seal},
+    layer::{FILES, Layer, Seal},
 };
 use crate::{
     disk::{self, At, Lock, blocking},
@@ -75,12 +80,12 @@ impl Repository {
     pub(super) async fn free_trees(&self) -> Result<(), Fault> {
         let pool = self.pool();
         let Some(spare) = blocking(move || pool.shrink()).await? else { return Ok(()) };
-        let newest = pinned(&self.pin_file(NEWEST));
-        match newest.and_then(|name| Seal::read(&self.folder().join("layers").join(name))) {
-            Some(Seal { base, times }) => {
-                let reset =
-                    self.history.with_objects(move |all| tree::fill(all, &spare, &base, times));
-                reset.await.map(drop)
+        let newest = pinned(&self.pin_file(NEWEST)).map(|it| self.folder().join("layers").join(it));
+        match newest.and_then(|layer| Some((Seal::read(&layer)?, layer))) {
+            Some((Seal { base, times }, layer)) => {
+                let files = layer.join(FILES);
+                let reset = move |all: &_| tree::fill(all, &spare, &base, &files, times).map(drop);
+                self.history.with_objects(reset).await
             }
             None => blocking(move || spare.discard()).await,
         }
@@ -95,7 +100,7 @@ impl Repository {
     }
 }
 
-fn pinned(pin: &std::path::Path) -> Option<std::ffi::OsString> {
+fn pinned(pin: &Path) -> Option<OsString> {
     disk::load(pin)
 }
 

@@ -25,7 +25,7 @@ pub(super) struct Tree {
     pub(super) slot: Slot,
     pub(super) layer: Arc<Layer>,
     pub(super) snapshot: Snapshot,
-    /// Folders that the snapshot deletes and the layer would bring back.
+    /// What of the layer must not show.
     removed: Vec<PathBuf>,
 }
 
@@ -58,8 +58,7 @@ impl Repository {
         let (pool, snapshot) = (self.pool(), snapshot.clone());
         let tree = self.history.with_objects(move |objects| {
             let slot = pool.take()?;
-            let mut removed = tree::fill(objects, &slot, &snapshot, times)?;
-            removed.retain(|folder| layer.files().join(folder).symlink_metadata().is_ok());
+            let removed = tree::fill(objects, &slot, &snapshot, &layer.files(), times)?;
             Ok(Arc::new(Tree { slot, layer, snapshot, removed }))
         });
         tree.await

@@ -40,6 +40,10 @@ pub(super) fn detect(files: Files, stack: &mut Stack) {
     let mut tools = vec![if django { "django" } else { "pytest" }];
     tools.extend(ruff.then_some("ruff"));
 
+    // The gate compiles extension modules itself, and so needs the tools that pip keeps to itself.
+    let compiled =
+        project.locked_install().is_none() && project.text("setup.py").contains("ext_modules");
+
     let mut install = |command| stack.install(Language::Python, command);
     match project.locked_install() {
         Some(locked) => {
@@ -52,6 +56,10 @@ pub(super) fn detect(files: Files, stack: &mut Stack) {
         None => {
             let mut words = project.requirements();
             words.extend(tools.into_iter().map(String::from));
+            if compiled {
+                words.push("setuptools".into());
+                words.extend(strings(project.get(&["build-system", "requires"])));
+            }
             install("python3 -m venv .venv".into());
             install(format!("python -m pip install {}", shell_line(&words)));
         }
@@ -61,6 +69,7 @@ pub(super) fn detect(files: Files, stack: &mut Stack) {
     }
     stack.test(match (django, project.is_package()) {
         (true, _) => "python manage.py test",
+        (false, true) if compiled => "python setup.py build_ext --inplace --force && pytest",
         (false, true) => "pytest",
         // Nothing installs its modules, and this form finds them in the root.
         (false, false) => "python -m pytest",

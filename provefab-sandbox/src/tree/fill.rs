@@ -18,7 +18,10 @@ use provefab_core::{Fault, ports::workspace::Snapshot};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 use serde::{Deserialize, Serialize};
 
-use super::{FOLDER, LINK, Marks, PROGRAM, SUBMODULE, Slot, child, clear_attributes, is_reserved};
+use super::{
+    FOLDER, LINK, Marks, PROGRAM, SUBMODULE, Slot, child, clear_attributes, is_reserved,
+    leftovers::stale_modules,
+};
 use crate::{
     disk::{self, At},
     git::{LineEndings, Objects},
@@ -33,11 +36,13 @@ pub(crate) struct Times {
     pub(crate) changed: Timestamp,
 }
 
-/// Fills the slot with `snapshot`, and returns the base's folders that the snapshot lacks.
+/// Fills the slot with `snapshot`, and returns the paths of the folder `layer` that must not show
+/// beneath it: folders that the snapshot deletes, and modules compiled from code that it changes.
 pub(crate) fn fill(
     objects: &Objects,
     slot: &Slot,
     snapshot: &Snapshot,
+    layer: &Path,
     times: Times,
 ) -> Result<Vec<PathBuf>, Fault> {
     let (tree, diff) = (objects.tree(&snapshot.tree)?, objects.differences(snapshot)?);
@@ -57,6 +62,7 @@ pub(crate) fn fill(
         }
     }
     gone.dedup();
+    gone.retain(|folder| layer.join(folder).symlink_metadata().is_ok());
     let times = if reshaped { Times { built: times.changed, ..times } } else { times };
     let endings = LineEndings::of(objects, &tree)?;
     let marks = Marks::load(&slot.marks(), &endings);
@@ -66,6 +72,7 @@ pub(crate) fn fill(
     disk::create_parent(&root)?;
     filler.folder(&root, b"", Some(&tree), root.symlink_metadata().ok())?;
     Marks::save(&slot.marks(), &filler.made)?;
+    gone.extend(stale_modules(layer, &root, filler.changed.into_iter())?);
     Ok(gone)
 }
 

@@ -1,6 +1,11 @@
 //! Turns what set-up and the baseline wrote into a layer that is safe beneath any change.
 
-use std::{fs, os::unix::ffi::OsStrExt, path::Path};
+use std::{
+    ffi::OsStr,
+    fs,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
 
 use jiff::Timestamp;
 use provefab_core::Fault;
@@ -36,6 +41,37 @@ pub(crate) fn prune(layer: &Path, base: &Path) -> Result<bool, Fault> {
         }
     }
     Ok(rewritten)
+}
+
+/// The extension modules that set-up compiled into the tree's own folders, if `changed` has a file
+/// that they could come from. An interpreter would load them without looking at their source.
+pub(super) fn stale_modules<'a>(
+    layer: &Path,
+    tree: &Path,
+    mut changed: impl Iterator<Item = &'a [u8]>,
+) -> Result<Vec<PathBuf>, Fault> {
+    let sources = ["c", "cc", "cpp", "cxx", "h", "hpp", "pxd", "pxi", "pyx", "rs"];
+    let (mut modules, mut folders) = (Vec::new(), Vec::new());
+    if changed.any(|path| has_extension(Path::new(OsStr::from_bytes(path)), &sources)) {
+        folders.push(PathBuf::new());
+    }
+    while let Some(folder) = folders.pop() {
+        for entry in disk::entries(&layer.join(&folder))? {
+            let path = folder.join(entry.file_name());
+            match tree.join(&path).symlink_metadata() {
+                Ok(ours) if ours.is_dir() && entry.file_type().at(&path)?.is_dir() => {
+                    folders.push(path)
+                }
+                Err(_) if has_extension(&path, &["so", "node"]) => modules.push(path),
+                _ => {}
+            }
+        }
+    }
+    Ok(modules)
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().and_then(OsStr::to_str).is_some_and(|it| extensions.contains(&it))
 }
 
 fn remove_bytecode(entry: &fs::DirEntry) -> Result<(), Fault> {

@@ -1,0 +1,8 @@
+//! Tests against real outside programs, which `.ci/run` installs.
+
+#[allow(dead_code, reason = "the other suite uses the rest")]
+#[path = "../it/project.rs"]
+mod project;
+mod stacks;
+
+provefab_sandbox::init_in_tests!();
