@@ -148,7 +148,8 @@ impl Repository {
             objects.write_git_folder(&held.git().join(".git"), &held.base.base, &shared)
         });
         cleared.await?;
-        let tree = self.tree(layer.clone(), &layer.base, Times { built, changed: built }).await?;
+        let mut tree =
+            self.tree(layer.clone(), &layer.base, Times { built, changed: built }).await?;
         let mut rewritten = false;
         if !layer.setup.is_empty() {
             let view = self.runtime.open(self.building(&tree, Network::Setup)).await?;
@@ -159,7 +160,13 @@ impl Repository {
                 }
             }
             view.close().await?;
-            rewritten |= prune(&tree).await?;
+            rewritten = prune(&tree).await?;
+        }
+        if rewritten {
+            drop(tree);
+            let now = Timestamp::now();
+            tree =
+                self.tree(layer.clone(), &layer.base, Times { built: now, changed: now }).await?;
         }
         let view = self.runtime.open(self.building(&tree, Network::Offline)).await?;
         let results = self.run_baseline(&*view, gates, log_dir).await?;
