@@ -295,6 +295,7 @@ impl Layout {
     fn to_hide(&self, path: &Path) -> Result<PathBuf, Fault> {
         match path.strip_prefix(&self.root).unwrap_or(path) {
             path if path.is_absolute() => Ok(Links::default().follow(path)),
+            path if path.as_os_str().is_empty() => Ok(self.root.clone()),
             path if is_inside(path) => Ok(self.root.join(path).components().collect()),
             _ => Err(Fault::Permanent(format!(
                 "{path:?} is not in the tree, so it cannot be hidden"
