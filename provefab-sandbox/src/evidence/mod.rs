@@ -1,3 +1,6 @@
 //! The evidence engine: what a change's tests really show.
 
 pub mod language;
+mod verify;
+
+pub use verify::{Verification, Verifier, read_policy};
