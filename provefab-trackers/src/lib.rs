@@ -20,7 +20,7 @@ pub mod testing;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[cfg(feature = "github")]
-pub use http::InvalidUrl;
+pub use http::{InvalidUrl, service_url};
 pub use local::{LocalForge, LocalTracker};
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;

@@ -62,6 +62,11 @@ impl LocalTracker {
         Self { name: name.into(), issue }
     }
 
+    /// A tracker with a copy of another tracker's issue, so that the original is left alone.
+    pub fn with_copy(name: impl Into<String>, issue: Issue) -> Self {
+        Self { name: name.into(), issue }
+    }
+
     /// Its issue.
     pub fn only_issue(&self) -> &Issue {
         &self.issue

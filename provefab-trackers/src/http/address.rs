@@ -29,7 +29,7 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 }
 
 /// `text` as the base of a service, without query, fragment or closing slash.
-pub(crate) fn service_url(text: &str) -> Result<Url, InvalidUrl> {
+pub fn service_url(text: &str) -> Result<Url, InvalidUrl> {
     let mut url = Url::parse(text).map_err(|_| InvalidUrl::Malformed)?;
     match url.scheme() {
         "https" => {}

@@ -17,9 +17,9 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use url::Url;
 
-pub use self::address::InvalidUrl;
+pub use self::address::{InvalidUrl, service_url};
 pub(crate) use self::{
-    address::{is_loopback, service_url, under},
+    address::{is_loopback, under},
     answer::Answer,
     pace::Pace,
     pages::Page,

@@ -1,0 +1,16 @@
+//! Splits a list into pages.
+
+/// How many pages `items` fill, at `per_page` to a page.
+pub fn page_count(items: u32, per_page: u32) -> u32 {
+    items / per_page
+}
+
+#[cfg(test)]
+mod tests {
+    use super::page_count;
+
+    #[test]
+    fn full_pages_are_counted() {
+        assert_eq!(page_count(20, 10), 2);
+    }
+}

@@ -1,0 +1,200 @@
+//! Builds the pipeline's parts from the home folder, the settings and the environment.
+
+use std::{collections::HashMap, env, sync::Arc};
+
+use provefab_core::{
+    Builder, Project, Provefab,
+    ports::{forge::Forge, store::Store, tracker::Tracker},
+    settings::{Gate, Model, RepoSettings},
+};
+use provefab_sandbox::{
+    Git, History, Remote, Repository, RepositoryOptions, Source,
+    isolation::{self, Native},
+};
+use provefab_trackers::{
+    SqliteStore,
+    github::{GitHub, IssueUrl, Site},
+};
+use provefab_workers::{Agent, login};
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::{
+    failure::{Failure, Result},
+    home::Home,
+    secrets::Secrets,
+    settings::{Repo, Settings},
+};
+
+/// The values that a model's `worker` key may have.
+pub(crate) fn worker_names() -> Vec<&'static str> {
+    Agent::ALL.map(Agent::worker).into_iter().chain(["command"]).collect()
+}
+
+/// The user's environment, without the variables that are not Unicode.
+fn environment() -> impl Iterator<Item = (String, String)> {
+    env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+}
+
+/// What the workers may know: the environment, and the logins in `home`.
+pub(crate) fn worker_host(home: &Home, secrets: &Secrets) -> Result<provefab_workers::Host> {
+    let stored = secrets.anthropic_variable()?;
+    let stored = stored.map(|(name, key)| (name.to_owned(), key.expose_secret().to_owned()));
+    Ok(provefab_workers::Host::new(home.path(), environment().chain(stored)))
+}
+
+/// Opens the home's store, creating both if need be.
+pub fn open_store(home: &Home) -> Result<Arc<dyn Store>> {
+    home.create()?;
+    Ok(Arc::new(SqliteStore::open(home.database())?))
+}
+
+/// Everything that the projects of one pipeline share.
+pub struct Assembly {
+    /// The settings that it builds from.
+    pub settings: Settings,
+    home: Home,
+    secrets: Secrets,
+    workers: provefab_workers::Host,
+    runtime: Arc<Native>,
+    connections: HashMap<Site, (GitHub, SecretString)>,
+}
+
+impl Assembly {
+    /// Parts that keep their state in `home`, and use its logins.
+    pub fn new(home: &Home, settings: Settings) -> Result<Self> {
+        Self::with_logins_of(home, home, settings)
+    }
+
+    /// Parts that keep their state in `home`, and use the logins of another.
+    pub fn with_logins_of(logins: &Home, home: &Home, settings: Settings) -> Result<Self> {
+        let secrets = Secrets::load(logins)?;
+        let mut account = isolation::Host::new(env::vars_os()).hiding(home.path());
+        account.hidden.extend(Home::from_environment().map(|real| real.path().to_owned()));
+        account.hidden.dedup();
+        Ok(Self {
+            settings,
+            home: home.clone(),
+            workers: worker_host(logins, &secrets)?,
+            secrets,
+            runtime: Arc::new(Native::new(account)),
+            connections: HashMap::new(),
+        })
+    }
+
+    /// The settings' models, or else those of the agents that are signed in.
+    pub fn models(&self) -> Result<Vec<Model>> {
+        let written = Some(self.settings.models.clone()).filter(|models| !models.is_empty());
+        let models = written.unwrap_or_else(|| self.signed_in_models());
+        if models.is_empty() {
+            return Err(Failure::Unrecognised(format!(
+                "no coding agent is installed and signed in; run `provefab login codex` or \
+                 `provefab login claude`, or add [[models]] to {}",
+                self.home.settings().display()
+            )));
+        }
+        Ok(models)
+    }
+
+    pub(crate) fn signed_in_models(&self) -> Vec<Model> {
+        login::signed_in_models(&self.workers)
+    }
+
+    /// A builder with the workers, the models and the limits, and no project yet.
+    pub fn builder(&self, store: Arc<dyn Store>) -> Result<Builder> {
+        let builder = Provefab::builder(store)
+            .models(self.models()?)
+            .limits(self.settings.limits.clone())
+            .log_dir(self.home.logs());
+        let workers = provefab_workers::built_in(&self.workers).into_iter();
+        Ok(workers.fold(builder, |builder, (name, worker)| builder.worker(name, worker)))
+    }
+
+    /// The issue at `address`, which must be on a forge that a token may be sent to.
+    pub(crate) fn locate(&self, address: &str) -> Result<IssueUrl> {
+        let issue: IssueUrl =
+            address.trim().parse().map_err(|why| Failure::Usage(format!("{why}")))?;
+        let host = issue.site.host();
+        let site = self.settings.sites().find(|site| site.host() == host).ok_or_else(|| {
+            Failure::Usage(format!(
+                "{host} is no forge that the settings name; give it as `url` under [repos.forge] \
+                 in {}",
+                self.home.settings().display()
+            ))
+        })?;
+        Ok(IssueUrl { site, ..issue })
+    }
+
+    /// The one connection to `site`, with its token.
+    pub fn github(&mut self, site: &Site) -> Result<&(GitHub, SecretString)> {
+        if !self.connections.contains_key(site) {
+            let token = self.secrets.github_token(site.host(), &self.settings)?;
+            let github = GitHub::new(site.clone(), token.clone())?;
+            self.connections.insert(site.clone(), (github, token));
+        }
+        Ok(&self.connections[site])
+    }
+
+    /// The repository on its forge, and where git finds it.
+    pub fn forge(
+        &mut self,
+        repo: &Repo,
+    ) -> Result<(Arc<provefab_trackers::github::Repository>, Remote)> {
+        let (github, token) = self.github(&repo.forge.site)?;
+        let url = repo.forge.remote_of(&repo.slug);
+        let hosts = [github.site().url(), github.site().api_url()].map(|url| url.host_str());
+        let owns_token = url::Url::parse(&url).is_ok_and(|url| hosts.contains(&url.host_str()));
+        let remote = Remote { url, token: owns_token.then(|| token.clone()) };
+        Ok((Arc::new(github.repository(repo.slug.clone())), remote))
+    }
+
+    /// The history of `repo`, from `source`.
+    pub fn history(&self, repo: &Repo, source: Source) -> History {
+        History::new(git(), self.home.path(), &repo.slug, source).with_base(repo.base.clone())
+    }
+
+    /// A repository of the settings as the service works on it.
+    pub fn served_project(&mut self, repo: &Repo) -> Result<Project> {
+        let (github, remote) = self.forge(repo)?;
+        let source = match repo.clone_path() {
+            Some(path) => Source::Clone { path, remote },
+            None => Source::Remote(remote),
+        };
+        let gates = repo.gates.iter().map(Gate::required).collect();
+        Ok(self.project(repo, gates, self.history(repo, source), github.clone(), github))
+    }
+
+    /// A project that is named as its tracker.
+    pub fn project(
+        &self,
+        repo: &Repo,
+        gates: Vec<Gate>,
+        history: History,
+        tracker: Arc<dyn Tracker>,
+        forge: Arc<dyn Forge>,
+    ) -> Project {
+        let tokens = self.connections.values().map(|(_, token)| token.clone());
+        let options = RepositoryOptions {
+            setup: repo.setup.clone(),
+            gates: gates.iter().map(|gate| gate.command.clone()).collect(),
+            env: repo.env.clone(),
+            sandbox: repo.sandbox.clone(),
+            gate_timeout: self.settings.limits.gate_timeout.0,
+            secrets: self.secrets.all().into_iter().chain(tokens).collect(),
+        };
+        let code = Arc::new(Repository::new(history, self.runtime.clone(), options));
+        let defaults = RepoSettings::new(repo.slug.clone(), gates);
+        let settings = RepoSettings {
+            label: repo.label.clone().unwrap_or(defaults.label),
+            poll_interval: repo.poll_interval.unwrap_or(defaults.poll_interval),
+            allowed_users: repo.allowed_users.clone(),
+            ..defaults
+        };
+        let name = tracker.name();
+        Project { name, settings, tracker, forge, workspace: code.clone(), gates: code }
+    }
+}
+
+/// The `git` program, with the user's environment.
+pub(crate) fn git() -> Git {
+    Git::new(env::vars_os())
+}

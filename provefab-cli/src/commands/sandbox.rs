@@ -1,0 +1,45 @@
+//! `provefab sandbox run`: one command, isolated as a gate would be.
+
+use std::{env, path, time::Duration};
+
+use provefab_core::ports::sandbox::{Command, Exit};
+use provefab_sandbox::isolation::{Host, Native, Policy, Runtime, SandboxSettings};
+
+use crate::{
+    args::SandboxRun,
+    failure::{Failure, Result, exit},
+    home::Home,
+    terminal,
+};
+
+const NO_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// Returns the command's own exit code. It reads no settings and starts no thread pool.
+pub(super) fn run(args: SandboxRun) -> Result<u8> {
+    let refused = |why: &dyn std::fmt::Display| Failure::NoSandbox(why.to_string());
+    let folder = env::current_dir()
+        .map_err(|error| refused(&format_args!("cannot find the current folder: {error}")))?;
+    let deny_read = args.deny_read.iter().map(path::absolute).collect::<Result<_, _>>();
+    let settings = SandboxSettings {
+        protected_paths: args.protect,
+        deny_read: deny_read.map_err(|error| refused(&format_args!("--deny-read: {error}")))?,
+        ..SandboxSettings::default()
+    };
+    let policy = Policy { settings, ..Policy::in_place(folder) };
+    let mut host = Host::new(env::vars_os());
+    host.hidden.extend(Home::from_environment().map(|home| home.path().to_owned()));
+    let command = Command::new(args.command, args.timeout.map_or(NO_TIMEOUT, |period| period.0));
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let ended = runtime
+        .map_err(|error| refused(&error))?
+        .block_on(async { Native::new(host).open(policy).await?.run_attached(command).await });
+    Ok(match ended.map_err(|fault| refused(&fault))? {
+        Exit::Code(code) => code as u8,
+        Exit::Signal(signal) => exit::SIGNALLED.wrapping_add(signal as u8),
+        Exit::TimedOut => {
+            terminal::complain("the command was ended at its time-out");
+            exit::TIMED_OUT
+        }
+    })
+}

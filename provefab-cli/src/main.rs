@@ -1,0 +1,5 @@
+//! The `provefab` binary.
+
+fn main() -> std::process::ExitCode {
+    provefab_cli::main()
+}

@@ -1,0 +1,10 @@
+//! Flows through the `provefab` binary, with scripted agents and a stand-in for GitHub.
+#![allow(clippy::unwrap_used, reason = "a test that cannot be set up should fail")]
+
+mod fix;
+mod interruptions;
+mod output;
+mod service;
+mod settings;
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,0 +1,140 @@
+//! Mistakes in `provefab.toml`, and the reference that describes it.
+
+use proptest::{prelude::*, test_runner::RngSeed};
+use provefab_cli::settings::Settings;
+
+use crate::support::Machine;
+
+const MODEL: &str = "[[models]]\nid = 'm'\nworker = 'command'\ntier = 'fast'\ncommand = ['x']\n";
+const REPO: &str = "[[repos]]\nslug = 'acme/app'\ngates = ['make']\n";
+
+fn parse(text: &str) -> Result<Settings, String> {
+    Settings::parse(text, "provefab.toml".as_ref()).map_err(|failure| failure.to_string())
+}
+
+/// Asserts that `text` is refused with `words`, and that the line marked `#!` is shown.
+#[track_caller]
+fn check(text: &str, words: &str) {
+    let (at, line) = text.lines().enumerate().find(|(_, line)| line.ends_with("#!")).unwrap();
+    for saved in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+        let error = parse(&saved).expect_err(text);
+        assert!(error.starts_with(&format!("provefab.toml:{}: ", at + 1)), "{error}");
+        assert!(error.contains(words) && error.contains(line), "{error}");
+    }
+}
+
+#[test]
+fn a_typo_is_shown_with_the_nearest_valid_name() {
+    check("[limit] #!", "did you mean `limits`?");
+    check("[limits]\nstage_timout = '1m' #!", "did you mean `stage_timeout`?");
+    check("[limits]\nmax_turns = { plna = 1 } #!", "did you mean `plan`?");
+    check(&format!("{REPO}gate = ['make'] #!"), "did you mean `gates`?");
+    check(&format!("{REPO}[repos.sandbox]\nprotected = [] #!"), "did you mean `protected_paths`?");
+    check(&format!("{REPO}[repos.forge]\nkind = 'GitHub' #!"), "did you mean `github`?");
+    check(&MODEL.replace("'fast'", "'standrad' #!"), "did you mean `standard`?");
+    check(&MODEL.replace("'command'", "'comand' #!"), "did you mean `command`?");
+}
+
+#[test]
+fn a_bad_value_is_shown_with_its_line() {
+    check("[limits]\ngate_timeout = 'soon' #!", "not a duration");
+    check("[limits]\ngate_timeout = '0s' #!", "longer than 0s");
+    check("[limits]\nreview_rounds = -1 #!", "-1");
+    check("[limits]\n[limits.max_turns]\nplan = 0 #!", "1 or more");
+    check("[notify]\ncommand = 3 #!", "a line of shell");
+    check("[[repos]]\ngates = ['make']\nslug = 'app' #!", "owner/name");
+    check("[[repos]] #!\nslug = 'acme/app'", "needs the key `gates`");
+    check("[[repos]]\nslug = 'acme/app'\ngates = [] #!", "at least one gate");
+    check("[[repos]]\nslug = 'acme/app'\ngates = [\n'make',\n' ', #!\n]", "not a command");
+    check(&format!("{REPO}local_path = 'app' #!"), "in full");
+    check(&format!("{REPO}base = 'a..b' #!"), "no branch name");
+    check(&format!("{REPO}label = 'a,b' #!"), "no comma");
+    check(&format!("{REPO}allowed_users = [] #!"), "trusts nobody");
+    check(&format!("{REPO}[repos.env]\n'A B' = '1' #!"), "no variable name");
+    check(&format!("{REPO}[repos.sandbox]\nprotected_paths = ['*.md'] #!"), "wildcard");
+    check(&format!("{MODEL}allow_hosts = ['https://a.test'] #!"), "not a host");
+}
+
+#[test]
+fn a_fault_between_keys_is_shown_with_its_line() {
+    check(&format!("{MODEL}{}", MODEL.replace("'m'", "'m' #!")), "two models have the id `m`");
+    check(&format!("{REPO}{}", REPO.replace("app'", "APP' #!")), "listed twice");
+    check("[[models]] #!\nid = 'm'\nworker = 'command'\ntier = 'fast'", "needs `command`");
+    check(&format!("{MODEL}[[models]] #!\nid = 'n'\nworker = 'codex'\ntier = 'fast'"), "`model`");
+}
+
+#[test]
+fn auto_merge_names_the_table_that_took_its_place() {
+    check(&format!("{REPO}auto_merge = true #!"), "[repos.merge]");
+    check(&format!("{REPO}auto_merge_max_lines = 9 #!"), "[repos.merge]");
+    assert!(parse(&format!("{REPO}[repos.merge]\nauto = true")).unwrap().repos[0].merge.auto);
+}
+
+#[test]
+fn plain_http_is_for_loopback_only() {
+    for key in ["url", "api_url", "remote"] {
+        let with = |address| format!("{REPO}[repos.forge]\n{key} = '{address}' #!");
+        check(&with("http://forge.test"), "loopback");
+        check(&with("http://127.0.0.1.forge.test"), "loopback");
+        for address in ["http://127.0.0.1:81", "http://[::1]", "http://localhost", "https://a.test"]
+        {
+            parse(&with(address)).unwrap();
+        }
+    }
+    check(&format!("{MODEL}base_url = 'http://model.test/v1' #!"), "loopback");
+}
+
+#[test]
+fn a_secret_in_the_file_is_refused_and_not_repeated() {
+    for line in ["token = 'invented'", "remote = 'https://x:invented@a.test/a/b'"] {
+        let error = parse(&format!("{REPO}[repos.forge]\n{line}")).unwrap_err();
+        assert!(error.starts_with("provefab.toml:5: ") && !error.contains("invented"), "{error}");
+        assert!(error.contains("provefab login"), "{error}");
+    }
+}
+
+#[test]
+fn a_typo_stops_a_command_before_it_does_anything() {
+    let machine = Machine::new();
+    machine.settings("[limits]\nreview_round = 1\n");
+    machine.fix().refuses(1, "review_round = 1");
+    machine.run(&["run", "--once"]).refuses(1, "did you mean `review_rounds`?");
+    assert_eq!(machine.run(&["status", "--json"]).exits(0).stdout, "");
+}
+
+#[test]
+fn with_no_file_the_service_shows_one_that_loads() {
+    let refused = Machine::bare().run(&["run", "--once"]).refuses(2, "no settings file yet");
+    let starter = refused.stderr.split_once("\n\n").unwrap().1;
+    assert_eq!(parse(starter).unwrap().repos.len(), 1);
+}
+
+#[test]
+fn the_reference_has_every_key_and_its_examples_load() {
+    let reference = include_str!("../../../docs/configuration.md");
+    let schema = schemars::schema_for!(Settings).to_value();
+    let tables = schema["$defs"].as_object().unwrap().values().chain([&schema]);
+    for key in
+        tables.filter_map(|table| table["properties"].as_object()).flat_map(|keys| keys.keys())
+    {
+        let named = [format!("`{key}`"), format!("{key}]")];
+        assert!(named.iter().any(|name| reference.contains(name)), "{key} is not described");
+    }
+    for example in reference.split("```toml\n").skip(1) {
+        parse(example.split_once("```").unwrap().0).unwrap();
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn any_damage_loads_or_names_a_line(at in 0..MODEL.len() + REPO.len(), junk in "[\\PC\n\r]{1,6}") {
+        let mut text = format!("{MODEL}{REPO}");
+        text.insert_str(at, &junk);
+        if let Err(error) = parse(&text) {
+            let line: usize = error.split(':').nth(1).unwrap().parse().unwrap();
+            prop_assert!((1..=text.split('\n').count()).contains(&line));
+        }
+    }
+}
