@@ -82,3 +82,26 @@ fn paths<'de, D: Deserializer<'de>>(
     paths.iter().try_for_each(|path| check(path)).map_err(D::Error::custom)?;
     Ok(paths)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_table_is_refused_with_its_cause() {
+        let cases = [
+            ("protected_paths = ['tests/*.rs']", "wildcard"),
+            ("protected_paths = ['../tests']", "`..`"),
+            ("protected_paths = ['']", "root"),
+            ("deny_read = ['~/.aws']", "not an absolute path"),
+            ("allow_read = ['/']", "root"),
+            ("protect_paths = []", "protected_paths"),
+        ];
+        for (table, cause) in cases {
+            let refusal = toml::from_str::<SandboxSettings>(table).unwrap_err();
+            assert!(refusal.message().contains(cause), "{table}: {refusal}");
+        }
+        let good = toml::from_str::<SandboxSettings>("protected_paths = ['app/[id]', '/srv/a b']");
+        assert!(good.unwrap().allow_local_network);
+    }
+}

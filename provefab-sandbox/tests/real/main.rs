@@ -1,5 +1,7 @@
 //! Tests against real outside programs, which `.ci/run` installs.
 
+#[cfg(target_os = "linux")]
+mod isolation;
 #[allow(dead_code, reason = "the other suite uses the rest")]
 #[path = "../it/project.rs"]
 mod project;

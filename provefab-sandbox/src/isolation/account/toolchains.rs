@@ -79,12 +79,8 @@ impl Account {
         let mut caches: Vec<_> = CACHES.iter().map(|place| self.place(place)).collect();
         let go = self.host.env.get("GOPATH").and_then(|paths| std::env::split_paths(paths).next());
         caches.extend(go.filter(|path| path.is_absolute()).map(|path| path.join("pkg/mod")));
-        for cache in caches {
-            let cache = self.links.follow(&cache);
-            if self.may_show(&cache) && !self.caches.contains(&cache) {
-                self.caches.push(cache);
-            }
-        }
+        let mounts = mount_points();
+        caches.iter().for_each(|cache| self.add_cache(cache, &mounts));
 
         let mut named: Vec<_> = INSTALLS.iter().map(|place| self.place(place)).collect();
         named.extend(ROOTS.iter().chain(CERTIFICATES).filter_map(|name| self.path_in(name)));
@@ -114,6 +110,25 @@ impl Account {
         let too_wide = self.home.starts_with(path) || path == self.home.join(".local");
         let hidden = self.hidden.iter().any(|hidden| path.starts_with(hidden));
         !too_wide && !hidden && !is_shared(path) && path.to_str().is_some()
+    }
+
+    fn add_cache(&mut self, cache: &Path, mounts: &[PathBuf]) {
+        let cache = self.links.follow(cache);
+        if !self.may_show(&cache) || self.caches.contains(&cache) {
+            return;
+        }
+        if !mounts.iter().any(|mount| mount.starts_with(&cache) && *mount != cache) {
+            return self.caches.push(cache);
+        }
+        // A folder with a mount in it, such as a container's volume, is layered part by part.
+        for part in fs::read_dir(&cache).into_iter().flatten().flatten() {
+            if part.file_type().is_ok_and(|kind| kind.is_dir()) {
+                self.add_cache(&part.path(), mounts);
+            } else if part.file_name() == "settings.toml" {
+                self.show(&part.path());
+            }
+        }
+        self.prefixes.push(cache);
     }
 
     fn show(&mut self, path: &Path) {
@@ -183,6 +198,12 @@ impl Account {
             }
         }
     }
+}
+
+fn mount_points() -> Vec<PathBuf> {
+    let table = fs::read_to_string("/proc/self/mounts").unwrap_or_default();
+    let points = table.lines().filter_map(|line| line.split(' ').nth(1));
+    points.map(|point| point.replace("\\040", " ").into()).collect()
 }
 
 /// The folder of the Python that the virtual environment at `prefix` was made from.

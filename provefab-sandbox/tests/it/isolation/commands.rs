@@ -93,6 +93,12 @@ pub async fn a_line_past_the_limit_is_a_fault(kit: Kit) {
     }
 }
 
+pub async fn lines_that_nobody_takes_are_a_time_out(kit: Kit) {
+    let (lines, _unread) = mpsc::channel(1);
+    let command = Command::shell("echo one; echo two", Duration::from_millis(50));
+    assert_eq!(kit.run(Command { lines: Some(lines), ..command }).await.exit, Exit::TimedOut);
+}
+
 pub async fn secrets_are_redacted_everywhere(kit: Kit) {
     let (lines, mut received) = mpsc::channel(9);
     let log = kit.top.join("log");

@@ -144,6 +144,10 @@ pub async fn secrets_are_out_of_sight(mut kit: Kit) {
         ))
         .await;
     }
+    // The sandbox's own home may have a folder of the same name.
+    let view = kit.open().await;
+    passes(&*view, shell("mkdir ~/.ssh")).await;
+    passes(&*view, shell("touch ~/.ssh/known_hosts")).await;
     // Once moved, it would be in sight of the next command.
     kit.blocks("mv conf moved").await;
 }

@@ -87,17 +87,17 @@ pub async fn the_callers_death_leaves_nothing(mut kit: Kit) {
         let top = Path::new(&top);
         let layers = Layers { lower: Vec::new(), upper: Some(top.join("upper")) };
         kit.policy = Policy { scratch: Some(top.join("scratch")), ..Policy::layered(layers) };
-        kit.inside(&daemon(top, "wait")).await;
+        kit.inside(&format!("touch written; {}", daemon(top, "wait"))).await;
         return;
     }
     // The caller's own temporary files go where this test will remove them.
     let mut caller = caller(&kit.top).env("TMPDIR", &kit.top).spawn().unwrap();
-    until(|| running(&kit.top) && kit.top.join("upper/up").exists()).await;
+    until(|| running(&kit.top)).await;
     assert_eq!(list(&kit.top.join("scratch")).len(), 1);
     caller.kill().unwrap();
     caller.wait().unwrap();
     until(|| !running(&kit.top) && list(&kit.top.join("scratch")).is_empty()).await;
-    assert_eq!(list(&kit.top.join("upper")), ["up"]);
+    assert!(kit.top.join("upper/written").exists());
 }
 
 pub async fn an_attached_command_has_the_callers_streams(kit: Kit) {

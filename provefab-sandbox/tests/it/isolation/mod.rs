@@ -46,6 +46,7 @@ mod native {
             a_flood_keeps_its_head_and_tail,
             lines_arrive_while_it_runs,
             a_line_past_the_limit_is_a_fault,
+            lines_that_nobody_takes_are_a_time_out,
             secrets_are_redacted_everywhere;
         files:
             writes_stay_inside,

@@ -104,8 +104,17 @@ impl Layout {
             _ => (at.clone(), Content::Write(staged(*index))),
         });
 
-        let hidden = self.hidden.iter().chain(&own_hidden);
-        let fixed = hidden.filter_map(|path| path.strip_prefix(&self.root).ok());
+        // Elsewhere the host's file is out of sight already, and a command may make its own.
+        let read = self.places.iter().filter(|(_, it)| matches!(it, Content::Read(_)));
+        let copied = self.caches.iter().filter(|(_, it)| self.view.overlays[*it].or_else.is_some());
+        let of_host = read.chain(&own).map(|(at, _)| at).chain(copied.map(|(at, _)| at));
+        let of_host: Vec<_> = of_host.chain([&self.root]).collect();
+        let hidden =
+            self.hidden.iter().filter(|path| of_host.iter().any(|at| path.starts_with(at)));
+        let hidden: Vec<_> = hidden.map(|path| (path.clone(), Content::Hidden)).collect();
+
+        let fixed = hidden.iter().map(|(path, _)| path).chain(&own_hidden);
+        let fixed = fixed.filter_map(|path| path.strip_prefix(&self.root).ok());
         let fixed = fixed.chain(self.sealed.iter().map(PathBuf::as_path));
         let parents =
             fixed.flat_map(|path| path.ancestors().skip(1)).filter(|path| is_inside(path));
@@ -121,7 +130,7 @@ impl Layout {
             .chain(caches)
             .chain(links.map(|(at, target)| (at, Content::Link(target))))
             .chain([(self.root.clone(), tree)])
-            .chain(self.hidden.iter().map(|path| (path.clone(), Content::Hidden)))
+            .chain(hidden)
             .chain(own)
             .chain(own_hidden.into_iter().map(|path| (path, Content::Hidden)))
             .collect();

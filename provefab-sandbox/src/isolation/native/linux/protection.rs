@@ -83,7 +83,9 @@ fn refused(path: &Path, why: &str) -> Fault {
 pub fn built_in(tree: &Tree) -> Vec<PathBuf> {
     let mut paths = vec![PathBuf::from(".git")];
     if let Tree::Folder(folder) = tree {
-        let modules = fs::read_to_string(folder.join(".gitmodules")).unwrap_or_default();
+        // A pipe of that name would never end.
+        let modules = Some(folder.join(".gitmodules")).filter(|file| file.is_file());
+        let modules = modules.and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
         let settings = modules.lines().filter_map(|line| line.split_once('='));
         let submodules = settings.filter(|(key, _)| key.trim() == "path");
         let mut folders: Vec<PathBuf> = submodules.map(|(_, path)| path.trim().into()).collect();

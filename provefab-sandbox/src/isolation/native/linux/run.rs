@@ -139,9 +139,10 @@ pub async fn captured(
             }
         }
     };
+    // Whether every line was delivered.
     let lines = async {
         let Some((mut pipe, receiver)) = line_pipe.zip(command.lines.as_ref()) else {
-            return Ok(());
+            return Ok(true);
         };
         let mut lines = Lines::default();
         loop {
@@ -154,15 +155,16 @@ pub async fn captured(
                 let patience =
                     command.timeout.saturating_add(LAST_LINES).saturating_sub(began.elapsed());
                 if timeout(patience, receiver.send(line)).await.is_err() {
-                    return Ok(());
+                    return Ok(false);
                 }
             }
             if chunk.is_empty() {
-                return Ok(());
+                return Ok(true);
             }
         }
     };
-    let ((exit, duration), (), ()) = tokio::try_join!(status, text, lines)?;
+    let ((exit, duration), (), delivered) = tokio::try_join!(status, text, lines)?;
+    let exit = if delivered { exit } else { Exit::TimedOut };
     let excerpt = output.into_inner().unwrap_or_else(PoisonError::into_inner).finish()?;
     Ok(Finished { exit, duration, excerpt })
 }
