@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a test that cannot be set up should fail")]
 
 mod codex;
+mod corpus;
 mod projects;
 #[path = "../support/mod.rs"]
 mod support;
