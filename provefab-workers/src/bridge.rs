@@ -37,6 +37,7 @@ pub(crate) struct Call {
 pub(crate) struct Bridge {
     pub address: SocketAddr,
     pub token: String,
+    pub tools: Vec<Tool>,
 }
 
 struct Desk {
@@ -53,7 +54,8 @@ impl Bridge {
     ) -> io::Result<(Self, mpsc::UnboundedReceiver<Call>, impl Future<Output = io::Result<()>>)>
     {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let bridge = Self { address: listener.local_addr()?, token: random_token()? };
+        let bridge =
+            Self { address: listener.local_addr()?, token: random_token()?, tools: tools.clone() };
         let (calls, arrivals) = mpsc::unbounded_channel();
         let routes = Router::new()
             .route("/mcp", post(mcp))

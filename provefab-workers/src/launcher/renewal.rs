@@ -55,6 +55,6 @@ impl Renewal {
     /// Whether the file holds another whole login by now.
     pub fn changed(&self) -> bool {
         let now = login::read(&self.file);
-        !now.is_null() && now != self.found
+        !now.is_null() && !self.found.is_null() && now != self.found
     }
 }

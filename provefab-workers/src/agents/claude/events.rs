@@ -66,7 +66,7 @@ fn unexpected_start(init: &Value) -> Option<String> {
     match extra.or(items(&init["skills"]).map(text).next()) {
         Some(name) => Some(format!("Claude Code loaded {name}, which Provefab did not give it")),
         None if tools.iter().any(|tool| tool.starts_with(NAMESPACE)) => None,
-        None => Some("Claude Code did not reach the guard".into()),
+        None => Some(format!("Claude Code did not reach the guard: {}", init["mcp_servers"])),
     }
 }
 

@@ -54,10 +54,12 @@ impl Recipe for Pi {
             json!({ "name": provider, "config": endpoint(provider, name, url, &key) })
         });
         command.secret_env.extend(key.map(|(variable, key)| (variable, key.into())));
+        let tools = &launch.bridge.tools;
+        let names: Vec<_> = tools.iter().map(|tool| tool.name()).chain(["submit"]).collect();
         let settings = json!({
             "url": launch.bridge.url("mcp"),
             "instructions": launch.instructions(include_str!("instructions.md")),
-            "tools": Vec::from_iter(FACTS.tools.iter().map(Tool::definition)),
+            "tools": Vec::from_iter(tools.iter().map(Tool::definition)),
             "answer": lenient_schema(launch.request.stage),
             "provider": endpoint,
         });
@@ -81,7 +83,7 @@ impl Recipe for Pi {
         );
         // Without both of these, Pi reads its prompt from files in the profile.
         add_arguments(command, ["--system-prompt", "Provefab", "--append-system-prompt", ""]);
-        add_arguments(command, ["-e", &extension, "--tools", "bash,read,edit,write,submit"]);
+        add_arguments(command, ["-e", &extension, "--tools", &names.join(",")]);
         let profile = launch.profile.to_string_lossy();
         add_variables(
             command,

@@ -1,0 +1,9 @@
+//! The tests that need no agent CLI.
+
+#![allow(clippy::unwrap_used)]
+
+mod bench;
+mod command;
+mod login;
+
+provefab_sandbox::init_in_tests!();
