@@ -95,6 +95,9 @@ pub(crate) fn create_parent(path: &Path) -> Result<(), Fault> {
 
 /// Replaces a file so that a reader sees all of the old content or all of the new.
 pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<(), Fault> {
+    if fs::read(path).is_ok_and(|present| present == content) {
+        return Ok(());
+    }
     create_parent(path)?;
     let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path)).at(path)?;
     draft.write_all(content).at(path)?;

@@ -90,32 +90,34 @@ impl History {
     }
 
     /// Copies `commit` with its ancestors and their tags, and nothing else: no stash, no other
-    /// branch. Writing the pack in place spares the second pass over it that a fetch makes.
+    /// branch.
     async fn import(&self, clone: &LocalClone, commit: &str) -> Result<(), Fault> {
         let format = "--format=update %(refname) %(objectname)";
         let tags = clone.git().args(["for-each-ref", format, "--merged", commit, "refs/tags"]);
         let tags = tags.text("list the tags of").await?;
         let mut wanted = vec![commit.to_owned()];
         wanted.extend(tags.lines().filter_map(|line| Some(line.rsplit_once(' ')?.1.to_owned())));
-        let known = Objects::open(&self.store)?.targets("refs/bases/*")?;
-        if !known.is_empty() {
-            let lines = known.iter().map(|(_, id)| format!("{id}\n")).collect();
-            let check = clone.git().args(["cat-file", "--batch-check=%(objectname)"]).input(lines);
-            let found = check.text("read").await?;
-            wanted.extend(found.lines().filter(|id| !id.contains(' ')).map(|id| format!("^{id}")));
-        }
-        let packing = ["pack-objects", "-q", "--revs", "--delta-base-offset", "--non-empty"];
-        let quickly = ["--window=0", "--compression=1", "--missing=allow-promisor"];
-        let pack = clone.git().writing_objects_to(&self.shared_objects(), &clone.common);
-        let pack = pack.args(packing).args(quickly);
-        let pack = pack.args([self.shared_objects().join("pack/pack")]);
-        pack.input(wanted.join("\n") + "\n").text("copy the history of").await?;
+        wanted.extend(self.shared_with(clone).await?);
+        let copy = clone.git().copy_objects(&clone.common, &self.store, &wanted);
+        copy.text("copy the history of").await?;
         self.copy_shallow(clone)?;
         if !tags.is_empty() {
             let update = self.git.in_store(&self.store).args(["update-ref", "--stdin"]);
             update.input(tags + "\n").text("copy tags into").await?;
         }
         Ok(())
+    }
+
+    /// The bases that the clone has too, each as a revision to leave out.
+    pub(super) async fn shared_with(&self, clone: &LocalClone) -> Result<Vec<String>, Fault> {
+        let known = Objects::open(&self.store)?.targets("refs/bases/*")?;
+        if known.is_empty() {
+            return Ok(Vec::new());
+        }
+        let lines = known.iter().map(|(_, id)| format!("{id}\n")).collect();
+        let check = clone.git().args(["cat-file", "--batch-check=%(objectname)"]).input(lines);
+        let found = check.lookup().await?.unwrap_or_default();
+        Ok(found.lines().filter(|id| !id.contains(' ')).map(|id| format!("^{id}")).collect())
     }
 
     /// Notes where a shallow clone's history is cut off.

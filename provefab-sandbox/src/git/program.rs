@@ -115,14 +115,18 @@ impl Call {
         Self { input: Some(input), ..self }
     }
 
-    /// Reads the objects of the git folder `source`, and writes even its drafts to `objects`, which
-    /// may be on another file system.
-    pub(super) fn writing_objects_to(mut self, objects: &Path, source: &Path) -> Self {
-        let source = source.join("objects").to_string_lossy().into_owned();
+    /// Copies the objects that `revisions` name between two git folders. Writing the pack in place
+    /// spares the processes, and the second pass over it, that a fetch needs.
+    pub(super) fn copy_objects(mut self, from: &Path, to: &Path, revisions: &[String]) -> Self {
+        let source = from.join("objects").to_string_lossy().into_owned();
         let quoted = format!("\"{}\"", source.replace('\\', "\\\\").replace('"', "\\\""));
-        self.command.env("GIT_OBJECT_DIRECTORY", objects);
+        // git drafts the pack in its object folder, which must be on the target's file system.
+        self.command.env("GIT_OBJECT_DIRECTORY", to.join("objects"));
         self.command.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted);
-        self
+        self.args(["pack-objects", "-q", "--revs", "--delta-base-offset", "--non-empty"])
+            .args(["--window=0", "--compression=1", "--missing=allow-promisor"])
+            .args([to.join("objects/pack/pack")])
+            .input(revisions.join("\n") + "\n")
     }
 
     /// Settings travel in the environment, which other accounts cannot read.
@@ -168,16 +172,13 @@ impl Call {
         if ran.succeeded() { Ok(ran.stdout()) } else { Err(ran.fault(what)) }
     }
 
-    /// What git printed, or `None` if it found nothing.
+    /// What a quick local query printed, or `None` if it found nothing.
     pub(super) async fn lookup(self) -> Result<Option<String>, Fault> {
-        let ran = self.run().await?;
+        let ran = self.finish().await?;
         Ok(ran.succeeded().then(|| ran.stdout()))
     }
 
     pub(super) async fn run(mut self) -> Result<Ran, Fault> {
-        let unstarted = |error| {
-            Fault::Permanent(format!("cannot start git: {error}. Install git 2.31 or later"))
-        };
         // git and its helpers join the group of a shell that waits on a pipe from this process.
         // However the pipe closes, by `kill -9` or by a dropped future, the shell ends the group.
         let mut watchdog = Command::new("/bin/sh")
@@ -190,12 +191,15 @@ impl Call {
             .spawn()
             .map_err(unstarted)?;
         let _lifeline = watchdog.stdin.take();
-        let mut git = (self.command.process_group(watchdog.id().unwrap_or(0).cast_signed()))
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .map_err(unstarted)?;
+        self.command.process_group(watchdog.id().unwrap_or(0).cast_signed());
+        let ran = self.finish().await?;
+        let _ = watchdog.kill().await;
+        Ok(ran)
+    }
+
+    async fn finish(mut self) -> Result<Ran, Fault> {
+        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut git = self.command.spawn().map_err(unstarted)?;
         let stdin = git.stdin.take();
         let feed = async {
             if let (Some(mut stdin), Some(input)) = (stdin, self.input) {
@@ -211,8 +215,15 @@ impl Call {
             .map_err(|error| {
                 Fault::Unknown(format!("git did not finish with {subject}: {error}"))
             })?;
-        let _ = watchdog.kill().await;
         Ok(Ran { output, subject })
+    }
+}
+
+fn unstarted(error: std::io::Error) -> Fault {
+    let message = format!("cannot start git: {error}");
+    match error.kind() {
+        std::io::ErrorKind::NotFound => Fault::Permanent(message + ". Install git 2.31 or later"),
+        _ => Fault::Transient(message),
     }
 }
 

@@ -64,11 +64,11 @@ impl History {
         commit: &CommitId,
     ) -> Result<Pushed, Fault> {
         let _lock = self.lock().await?;
-        let fetch = clone.git().setting("protocol.file.allow", "always").args(["fetch", "-q"]);
-        let quietly =
-            ["--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"];
-        let fetch = fetch.args(quietly).args([self.snapshots()]).args([commit.as_str()]);
-        fetch.text("copy the commit into").await?;
+        let mut wanted = self.shared_with(clone).await?;
+        wanted.push(commit.to_string());
+        let snapshots = self.snapshots();
+        let copy = self.git.in_store(&snapshots).copy_objects(&snapshots, &clone.common, &wanted);
+        copy.text("copy the commit from").await?;
         // Only Provefab writes this branch, so a lock on it is that of a killed attempt.
         let _ = disk::remove(&clone.common.join(format!("{name}.lock")));
         let create = ["update-ref", "-m", "provefab: created", name, commit.as_str(), ""];

@@ -4,7 +4,7 @@ use std::{
     ffi::OsString,
     fs,
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use provefab_core::{Fault, ids::TaskId};
@@ -34,7 +34,9 @@ impl Repository {
 
     /// Keeps `layer` between the stages of `task`, when the base may move on.
     pub(super) fn pin(&self, task: TaskId, layer: &Layer) -> Result<(), Fault> {
-        disk::save(&self.pin_file(&task.to_string()), &layer.folder.file_name())
+        let pin = self.pin_file(&task.to_string());
+        disk::save(&pin, &layer.folder.file_name())?;
+        fs::File::open(&pin).and_then(|pin| pin.set_modified(SystemTime::now())).at(&pin)
     }
 
     pub(super) fn unpin(&self, task: TaskId) -> Result<(), Fault> {

@@ -41,14 +41,18 @@ pub(super) fn detect(files: Files, stack: &mut Stack) {
     tools.extend(ruff.then_some("ruff"));
 
     // The gate compiles extension modules itself, and so needs the tools that pip keeps to itself.
-    let compiled =
-        project.locked_install().is_none() && project.text("setup.py").contains("ext_modules");
+    let compiled = project.text("setup.py").contains("ext_modules");
+    let builders = strings(project.get(&["build-system", "requires"])).chain(["setuptools".into()]);
+    let builders: Vec<_> = builders.filter(|_| compiled).collect();
 
     let mut install = |command| stack.install(Language::Python, command);
     match project.locked_install() {
         Some(locked) => {
             let pip = if locked.starts_with("uv ") { "uv pip" } else { "python -m pip" };
             install(locked);
+            if compiled {
+                install(format!("{pip} install {}", shell_line(&builders)));
+            }
             for tool in tools {
                 install(format!("python -m {tool} --version || {pip} install {tool}"));
             }
@@ -56,10 +60,7 @@ pub(super) fn detect(files: Files, stack: &mut Stack) {
         None => {
             let mut words = project.requirements();
             words.extend(tools.into_iter().map(String::from));
-            if compiled {
-                words.push("setuptools".into());
-                words.extend(strings(project.get(&["build-system", "requires"])));
-            }
+            words.extend(builders);
             install("python3 -m venv .venv".into());
             install(format!("python -m pip install {}", shell_line(&words)));
         }

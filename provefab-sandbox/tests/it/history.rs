@@ -105,6 +105,17 @@ async fn fix_adds_a_branch_and_touches_nothing_else() {
 }
 
 #[tokio::test]
+async fn a_branch_is_whole_even_if_the_user_has_thrown_its_base_away() {
+    let project = Project::new(&[("src/a", "one\n"), ("b", "kept")]);
+    let repository = project.open();
+    let commit = commit(&repository, "Fix").await;
+    project.sh("git rm -q b; git commit -q --amend -m other
+        git reflog expire --expire=now --all; git gc -q --prune=now");
+    assert_eq!(repository.push("provefab/1", &commit).await, Ok(Pushed::Done));
+    assert_eq!(project.sh("git fsck --no-dangling; git show provefab/1:b"), "kept");
+}
+
+#[tokio::test]
 async fn shallow_and_partial_clones_work() {
     for option in ["--depth=1", "--filter=blob:none"] {
         let project = Project::new(&[("src/a", "one\n")]);
