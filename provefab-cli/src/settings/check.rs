@@ -95,7 +95,6 @@ fn repo(table: &Table, repo: &Repo) -> Checked {
     table.require(!repo.gates.is_empty(), "gates", needed)?;
     table.each("gates", &repo.gates, is_filled, "a command")?;
     table.each("setup", repo.setup.as_deref().unwrap_or_default(), is_filled, "a command")?;
-    table.hosts("setup_hosts", &repo.setup_hosts)?;
     if let Some(label) = &repo.label {
         let fits = (1..=LABEL_CHARACTERS).contains(&label.chars().count());
         let wanted = format!(

@@ -24,9 +24,6 @@ pub struct Repo {
     pub poll_interval: Option<Period>,
     /// The commands that install dependencies. By default they are detected.
     pub setup: Option<Vec<String>>,
-    /// Further hosts that set-up may reach when a change edits a manifest.
-    #[serde(default)]
-    pub setup_hosts: Vec<String>,
     /// The shell commands that every change must pass.
     pub gates: Vec<String>,
     /// Plain variables for set-up, gates and the agents' commands.
@@ -58,7 +55,6 @@ impl Repo {
             base: None,
             poll_interval: None,
             setup: None,
-            setup_hosts: Vec::new(),
             gates: Vec::new(),
             env: BTreeMap::new(),
             allowed_users: None,
