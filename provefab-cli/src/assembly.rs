@@ -12,7 +12,7 @@ use provefab_sandbox::{
     isolation::{self, Native},
 };
 use provefab_trackers::{
-    SqliteStore,
+    InvalidUrl, SqliteStore,
     github::{GitHub, IssueUrl, Site},
 };
 use provefab_workers::{Agent, login};
@@ -111,8 +111,10 @@ impl Assembly {
 
     /// The issue at `address`, which must be on a forge that a token may be sent to.
     pub(crate) fn locate(&self, address: &str) -> Result<IssueUrl> {
-        let issue: IssueUrl =
-            address.trim().parse().map_err(|why| Failure::Usage(format!("{why}")))?;
+        let issue: IssueUrl = address.trim().parse().map_err(|why| {
+            let why = if why == InvalidUrl::Malformed { InvalidUrl::NotAnIssue } else { why };
+            Failure::Usage(why.to_string())
+        })?;
         let host = issue.site.host();
         let site = self.settings.sites().find(|site| site.host() == host).ok_or_else(|| {
             Failure::Usage(format!(

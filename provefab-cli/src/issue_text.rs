@@ -30,6 +30,22 @@ pub(crate) fn read(path: &Path) -> Result<String> {
     })
 }
 
+/// Takes the text from the command line, unless it is one word that only points to an issue. No
+/// model should be paid to work on that.
+pub(crate) fn typed(text: &str) -> Result<String> {
+    let word = text.trim();
+    let numbered = word.rsplit(['#', '/']).next().is_some_and(|end| end.parse::<u64>().is_ok());
+    let advice = match word {
+        _ if word.contains(char::is_whitespace) || is_address(word) => return Ok(word.into()),
+        _ if Path::new(word).is_file() => format!("to read it, run `provefab fix --file {word}`"),
+        _ if numbered => {
+            "give its whole address, like https://github.com/owner/name/issues/12".into()
+        }
+        _ => return Ok(word.into()),
+    };
+    Err(Failure::Usage(format!("`{word}` does not say what is wrong; {advice}")))
+}
+
 /// Whether `text` is one web address, and so names an issue instead of describing one.
 pub(crate) fn is_address(text: &str) -> bool {
     ["https://", "http://"].iter().any(|scheme| text.starts_with(scheme))

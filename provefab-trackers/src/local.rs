@@ -39,7 +39,8 @@ impl LocalTracker {
     /// The first line of `text` is the title. `name` and `id` together key the task, so a caller
     /// resumes one by repeating them, and `id` goes into the branch's name.
     pub fn new(name: impl Into<String>, id: IssueId, text: &str) -> Self {
-        let text = text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
+        let text =
+            text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n").replace('\r', "\n");
         let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
         let heading = first.trim_start_matches('#').strip_prefix(' ').unwrap_or(first).trim();
         let title = text::head(heading, TITLE_BYTES);

@@ -32,7 +32,7 @@ pub(super) const PROJECT_PREFIX: &str = "fix-";
 pub(super) async fn run(home: Home, args: Fix) -> Result<()> {
     let text = match &args.file {
         Some(path) => issue_text::read(path)?,
-        None => args.issue.clone().unwrap_or_default(),
+        None => issue_text::typed(args.issue.as_deref().unwrap_or_default())?,
     };
     if text.trim_start_matches('\u{feff}').trim().is_empty() {
         return Err(Failure::Usage("the issue's text is empty; say what is wrong".into()));

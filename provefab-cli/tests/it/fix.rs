@@ -65,13 +65,15 @@ fn any_title_gives_a_valid_branch() {
 }
 
 #[test]
-fn a_file_saved_on_windows_reaches_the_agent_clean() {
+fn a_file_reaches_the_agent_clean_however_it_was_saved() {
     let machine = Machine::new();
     let file = machine.root.join("the issue.md");
-    write(&file, "\u{feff}# Grüße fehlen\r\n\r\nIt says helo.\r\n");
     machine.does("plan", "echo \"$prompt\" | grep -qx 'It says helo.'");
-    let ran = machine.run(&["fix", "--file", file.to_str().unwrap(), "--gate", GATE, "--json"]);
-    assert_eq!(ran.exits(0).json()["title"], "Grüße fehlen");
+    for end in ["\r\n", "\r"] {
+        write(&file, &format!("\u{feff}# Grüße fehlen{end}{end}It says helo.{end}Twice.{end}"));
+        let ran = machine.run(&["fix", "--file", file.to_str().unwrap(), "--gate", GATE, "--json"]);
+        assert_eq!(ran.exits(0).json()["title"], "Grüße fehlen");
+    }
 }
 
 #[test]
@@ -86,6 +88,10 @@ fn what_cannot_start_is_refused_with_its_cause() {
     with_file(&[b'x'; 300_000]).refuses(1, "256 KB");
     machine.run(&["fix", "--file", "/dev/zero"]).refuses(1, "256 KB");
     machine.run(&["fix", "--file", "missing"]).refuses(1, "cannot read missing");
+    machine.run(&["fix", "greeting.txt"]).refuses(2, "--file greeting.txt");
+    for pointer in ["12", "#12", "github.com/acme/app/issues/12"] {
+        machine.run(&["fix", pointer]).refuses(2, "whole address");
+    }
     machine.run(&["fix", TITLE]).refuses(4, "--gate");
     machine.run(&["fix", TITLE, "--gate", GATE, "--pr"]).refuses(2, "origin");
     machine.run(&["fix", "https://forge.test/a/b/issues/1"]).refuses(2, "[repos.forge]");

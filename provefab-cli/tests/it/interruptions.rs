@@ -7,8 +7,13 @@ use crate::support::{GATE, Machine, TITLE, hosted::Hosted, process::Running, tex
 
 const ONCE: &[&str] = &["run", "--once"];
 
-/// Makes `stage` hang, kills the service there, and lets a second one finish.
+/// Makes `stage` hang, stops the service there, and lets a second one finish.
 fn killed_in(stage: &str) {
+    stopped_in(stage, Signal::KILL);
+    stopped_in(stage, Signal::INT);
+}
+
+fn stopped_in(stage: &str, signal: Signal) {
     let hosted = Hosted::new();
     let (machine, issue) = (&hosted.machine, hosted.open_issue(&["provefab"]));
     let script = machine.script.display();
@@ -28,7 +33,7 @@ fn killed_in(stage: &str) {
     }
     let mut service = Running::start(&mut hosted.provefab(ONCE));
     service.until(stage, |_| machine.is_hanging());
-    service.stop(Signal::KILL);
+    service.stop(signal);
     machine.assert_no_stray_process();
 
     for stage in ["gate", "plan", "review"] {
@@ -37,6 +42,8 @@ fn killed_in(stage: &str) {
     machine.does("implement", "echo hello > greeting.txt");
     hosted.run(ONCE).exits(0);
     hosted.assert_done(&issue);
+    let record = hosted.run(&["log", "1"]).stdout;
+    assert!(!record.contains("signal") && !record.contains("failed"), "{record}");
 }
 
 /// Kills the service while it waits for the answer to its `nth` such request: once before the
@@ -94,6 +101,18 @@ fn a_kill_in_the_review() {
 #[test]
 fn a_kill_in_the_push() {
     killed_at("POST /git-receive-pack", 1, |it| it.github.git(&["branch"]).contains("provefab/"));
+}
+
+#[test]
+fn ctrl_c_in_the_push() {
+    let hosted = Hosted::new();
+    let issue = hosted.open_issue(&["provefab"]);
+    let stall = hosted.github.stall("POST /git-receive-pack");
+    let mut service = Running::start(&mut hosted.provefab(ONCE));
+    service.until("the push", |_| stall.is_reached());
+    service.stop(Signal::INT).exits(1);
+    hosted.run(ONCE).exits(0);
+    hosted.assert_done(&issue);
 }
 
 #[test]

@@ -3,13 +3,14 @@
 use std::{
     fs,
     io::{Read, Seek},
+    os::unix::process::CommandExt,
     path::Path,
     process::{Child, Command, Output},
     thread,
     time::{Duration, Instant},
 };
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::Value;
 
 /// A program that has ended.
@@ -68,7 +69,7 @@ impl Running {
     pub fn start(command: &mut Command) -> Self {
         let outputs = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
         command.stdout(outputs[0].reopen().unwrap()).stderr(outputs[1].reopen().unwrap());
-        Self { child: command.spawn().unwrap(), outputs }
+        Self { child: command.process_group(0).spawn().unwrap(), outputs }
     }
 
     pub fn stdout(&self) -> String {
@@ -97,10 +98,12 @@ impl Running {
         assert!(met, "never saw {what}:\n{}\n{}", self.stdout(), self.stderr());
     }
 
-    /// Sends `signal` to the program alone, and waits for it to end.
+    /// Sends `signal` and waits for the program to end. Ctrl-C goes to its whole process group, as
+    /// from a terminal; any other signal to the program alone.
     #[track_caller]
     pub fn stop(self, signal: Signal) -> Ran {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        let send = if signal == Signal::INT { kill_process_group } else { kill_process };
+        send(Pid::from_child(&self.child), signal).unwrap();
         self.finish()
     }
 
