@@ -118,7 +118,7 @@ impl LineEndings {
     }
 }
 
-fn with_endings(text: &[u8], ending: &[u8]) -> Vec<u8> {
+pub(super) fn with_endings(text: &[u8], ending: &[u8]) -> Vec<u8> {
     let mut converted = Vec::with_capacity(text.len());
     for line in text.split_inclusive(|byte| *byte == b'\n') {
         match line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")) {

@@ -11,6 +11,7 @@ mod objects;
 mod program;
 mod push;
 mod read_only;
+mod working_tree;
 
 use std::path::PathBuf;
 
@@ -20,6 +21,8 @@ pub use local_clone::LocalClone;
 pub(crate) use objects::{Objects, damaged, object_id};
 pub use program::Git;
 use secrecy::SecretString;
+#[allow(unused_imports)]
+pub(crate) use working_tree::{Content, Differences, Edit};
 
 /// A repository on a server.
 #[derive(Clone, Debug)]

@@ -171,7 +171,7 @@ impl Rules<'_> {
 }
 
 /// The bytes that a file adds to the diff. A binary one counts with all of its new content.
-fn diff_size(old: &[u8], new: &[u8]) -> Result<u64, git2::Error> {
+pub(crate) fn diff_size(old: &[u8], new: &[u8]) -> Result<u64, git2::Error> {
     let patch = Patch::from_buffers(old, None, new, None, None)?;
     let binary = patch.delta().flags().is_binary();
     Ok(if binary { new.len() } else { patch.size(true, true, false) } as u64)

@@ -90,7 +90,7 @@ impl LeftOut {
     }
 }
 
-fn is_tool_output(place: &Path, is_folder: bool, siblings: Option<&Tree>) -> bool {
+pub(crate) fn is_tool_output(place: &Path, is_folder: bool, siblings: Option<&Tree>) -> bool {
     let name = place.file_name().and_then(OsStr::to_str).unwrap_or_default();
     let tracked = |manifest| siblings.is_some_and(|tree| tree.get_name(manifest).is_some());
     let marked = || TOOL_MARKS.iter().any(|mark| place.join(mark).symlink_metadata().is_ok());

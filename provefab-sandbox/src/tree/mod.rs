@@ -17,20 +17,21 @@ use std::{
     path::Path,
 };
 
-pub(crate) use capture::{Rules, capture};
+pub(crate) use capture::{Rules, capture, diff_size};
 pub(crate) use fill::{Times, fill};
 use git2::{Oid, TreeEntry};
+pub(crate) use left_out::is_tool_output;
 pub(crate) use leftovers::{clamp_times, prune};
 pub(crate) use pool::{Pool, Slot};
 use provefab_core::Fault;
 
 use crate::{disk, git::LineEndings};
 
-const FOLDER: i32 = 0o040_000;
-const FILE: i32 = 0o100_644;
-const PROGRAM: i32 = 0o100_755;
-const LINK: i32 = 0o120_000;
-const SUBMODULE: i32 = 0o160_000;
+pub(crate) const FOLDER: i32 = 0o040_000;
+pub(crate) const FILE: i32 = 0o100_644;
+pub(crate) const PROGRAM: i32 = 0o100_755;
+pub(crate) const LINK: i32 = 0o120_000;
+pub(crate) const SUBMODULE: i32 = 0o160_000;
 
 /// Which files are known to hold which blobs, without being read.
 ///
