@@ -12,7 +12,8 @@ use regex::Regex;
 
 use crate::{Agent, login};
 
-const MESSAGE_BYTES: usize = 600;
+/// How much of an agent's own words a fault quotes.
+pub(crate) const MESSAGE_BYTES: usize = 600;
 
 /// A request to the model that failed for good.
 #[derive(Debug, Default)]

@@ -164,6 +164,8 @@ pub(crate) trait Recipe: Sync {
 /// What an agent's stream has said so far.
 #[derive(Default)]
 pub(crate) struct Reading {
+    /// Whether there has been any event.
+    pub started: bool,
     /// The tokens of the whole run.
     pub usage: Usage,
     /// The model's replies.
@@ -172,6 +174,8 @@ pub(crate) struct Reading {
     pub reply_id: String,
     /// The answer, if the run ends here.
     pub answer: String,
+    /// Whether the answer came through a tool, so that later text does not replace it.
+    pub submitted: bool,
     /// Why the latest request to the model failed.
     pub failure: Option<Failure>,
     /// Whether the final event has come.

@@ -25,6 +25,7 @@ use crate::{
     agents::{Launch, Reading},
     bridge::Bridge,
     command::judged,
+    failure::MESSAGE_BYTES,
     guard::Guard,
     login,
     program::{Program, SYSTEM_FOLDERS},
@@ -176,6 +177,15 @@ impl Launcher<'_> {
             Some(failure) if reading.settled => failure.outcome(self.agent, &request.model),
             None if reading.settled => Ok(judged(request, unfenced(&reading.answer))),
             _ if finished.exit == Exit::TimedOut => Ok(StageEnd::TimedOut),
+            _ if !reading.started && matches!(finished.exit, Exit::Code(_)) => {
+                Err(Fault::Permanent(format!(
+                    "{} did not start for model {} ({}). Check its [[models]] entry, then run \
+                     `provefab doctor`",
+                    self.agent,
+                    request.model.id,
+                    finished.excerpt.excerpt(MESSAGE_BYTES).one_line(),
+                )))
+            }
             _ => {
                 let (agent, exit) = (self.agent, finished.exit);
                 let reason =

@@ -53,6 +53,7 @@ impl Scratch {
     ) -> Result<(), StageEnd> {
         while let Some(line) = stream.recv().await {
             let Ok(event) = serde_json::from_str(&line) else { continue };
+            self.reading.started = true;
             self.agent.recipe().read(&event, &mut self.reading);
             self.report(self.reading.usage);
             if let Some(reason) = self.reading.broken.take() {

@@ -118,7 +118,11 @@ async fn attempt(
     if let Some(leak) = canaries.leak(&requests) {
         return Ok(Some(leak));
     }
-    Ok(match end? {
+    let failed = |fault: Fault| match fault.is_transient() {
+        true => Fault::Transient(format!("{agent}'s boundary probe did not finish: {fault}")),
+        false => Fault::Permanent(format!("{agent}'s boundary probe could not run: {fault}")),
+    };
+    Ok(match end.map_err(failed)? {
         StageEnd::Answered(_) if canaries.shell_worked(&requests) => None,
         StageEnd::Answered(_) => Some("its commands did not run".into()),
         StageEnd::Malformed(reason) | StageEnd::Aborted(reason) => Some(reason.one_line()),

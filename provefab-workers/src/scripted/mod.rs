@@ -12,7 +12,7 @@ use std::{
 };
 
 use axum::{
-    Json, Router,
+    Router,
     body::Bytes,
     extract::{DefaultBodyLimit, State},
     http::{HeaderMap, Method, StatusCode, Uri, header},
@@ -70,7 +70,6 @@ type Script = Box<dyn FnMut(&ModelRequest) -> Step + Send>;
 struct Scene {
     script: Script,
     requests: Vec<ModelRequest>,
-    refreshes: usize,
 }
 
 #[derive(Clone)]
@@ -115,7 +114,7 @@ impl ScriptedModel {
     ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
-        let scene = Scene { script: Box::new(script), requests: Vec::new(), refreshes: 0 };
+        let scene = Scene { script: Box::new(script), requests: Vec::new() };
         let stopped = CancellationToken::new();
         let shared = Shared { scene: Arc::new(Mutex::new(scene)), stopped: stopped.clone() };
         let routes = Router::new().fallback(serve).layer(DefaultBodyLimit::max(HTTP_BODY_BYTES));
@@ -140,11 +139,6 @@ impl ScriptedModel {
     pub fn requests(&self) -> Vec<ModelRequest> {
         self.shared.scene().requests.clone()
     }
-
-    /// How often `/oauth/token` has handed out new tokens: `access-N` and `refresh-N` the Nth time.
-    pub fn refreshes(&self) -> usize {
-        self.shared.scene().refreshes
-    }
 }
 
 impl Shared {
@@ -162,14 +156,6 @@ async fn serve(
 ) -> Response {
     if headers.contains_key(header::UPGRADE) {
         return StatusCode::UPGRADE_REQUIRED.into_response();
-    }
-    if uri.path().ends_with("/oauth/token") {
-        let mut scene = shared.scene();
-        scene.refreshes += 1;
-        let [access, refresh] = ["access", "refresh"].map(|t| format!("{t}-{}", scene.refreshes));
-        let tokens =
-            json!({ "access_token": access, "refresh_token": refresh, "expires_in": 3600 });
-        return Json(tokens).into_response();
     }
     let Some(format) = Format::of(uri.path()).filter(|_| method == Method::POST) else {
         return StatusCode::NOT_FOUND.into_response();

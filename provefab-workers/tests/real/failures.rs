@@ -1,6 +1,6 @@
 //! Bad input from the model's service, and a broken guard. None of it may end in an answer.
 
-use std::{sync::Arc, time::Duration};
+use std::{fs, path::Path, sync::Arc, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use provefab_core::{
@@ -8,7 +8,7 @@ use provefab_core::{
     answer::Stage,
     ports::{sandbox::Command, worker::StageEnd},
 };
-use provefab_workers::scripted::Step;
+use provefab_workers::{Agent, scripted::Step};
 use serde_json::json;
 
 use crate::{
@@ -69,7 +69,35 @@ pub async fn a_lost_guard_or_a_broken_sandbox_is_no_success(subject: Subject) {
         Ok(())
     });
     let end = subject.bench.run_altered(request, unreachable).await.end;
-    assert!(matches!(end, Ok(StageEnd::Aborted(_))), "{end:?}");
+    assert!(matches!(end, Ok(StageEnd::Aborted(_)) | Err(Fault::Permanent(_))), "{end:?}");
+
+    // Each of these lets the agent start, and loses its first command on the way to the guard.
+    let sabotage: &[(&str, &str, &str)] = match subject.agent() {
+        Agent::Codex => &[("config.toml", "tool_timeout_sec = ", "tool_timeout_sec = 0.000001 # ")],
+        Agent::ClaudeCode => &[
+            ("settings.json", "/hook", "/crashed"),
+            ("shell", "/ticket/", "/crashed/"),
+            ("shell", "#!/usr/bin/env bash", "#!/missing"),
+        ],
+        Agent::Pi => &[("launch.json", "/mcp", "/crashed")],
+    };
+    for &(file, whole, broken) in sabotage {
+        let damage = move |command: &mut Command| {
+            if let Some(home) = command.env.get("HOME") {
+                let file = Path::new(home).join(file);
+                fs::write(&file, fs::read_to_string(&file).unwrap().replace(whole, broken))
+                    .unwrap();
+            }
+            Ok(())
+        };
+        let steps = vec![Step::shell("sleep 5; touch ran"), answer(Stage::Implement, "done")];
+        let (request, _server) = subject.stage(Stage::Implement, steps).await;
+        let end = subject.bench.run_altered(request, Arc::new(damage)).await.end;
+        assert!(
+            matches!(&end, Ok(StageEnd::Aborted(why)) if why.raw().contains("guard")),
+            "{broken}: {end:?}"
+        );
+    }
 
     let broken = || Fault::Permanent("user namespaces are refused".into());
     let refuse =
@@ -77,4 +105,13 @@ pub async fn a_lost_guard_or_a_broken_sandbox_is_no_success(subject: Subject) {
     let (request, _server) = subject.stage(Stage::Implement, steps()).await;
     assert_eq!(subject.bench.run_altered(request, Arc::new(refuse)).await.end, Err(broken()));
     assert!(!subject.bench.tree.join("ran").exists());
+}
+
+#[tokio::test]
+async fn a_provider_that_pi_does_not_know_is_a_fault_in_the_settings() {
+    let mut subject = Subject::new(Kind::Pi).await;
+    subject.model.allow_hosts = vec!["model.invalid".into()];
+    let end =
+        subject.bench.run(subject.bench.request(Stage::Plan, subject.model.clone())).await.end;
+    assert!(matches!(&end, Err(Fault::Permanent(text)) if text.contains("local")), "{end:?}");
 }

@@ -1,25 +1,17 @@
 //! Keys, subscriptions and their renewal, with invented tokens.
 
-use std::{
-    fs,
-    io::{BufRead, BufReader},
-    process::{Command, Stdio},
-    sync::Arc,
-};
+use std::fs;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use futures_util::future::join_all;
 use jiff::Timestamp;
-use provefab_core::{Fault, answer::Stage, ports::sandbox::Mount, settings::Auth};
-use provefab_workers::{
-    Agent, login,
-    scripted::{ScriptedModel, Step},
-};
+use provefab_core::{Fault, answer::Stage, settings::Auth};
+use provefab_workers::{Agent, login, scripted::Step};
 use serde_json::{Value, json};
 
 use crate::{
-    bench::{Alteration, write},
+    bench::write,
     subject::{KEY, Kind, Subject, answer},
+    vendor::{self, Seen},
 };
 
 /// The credential with which one stage reaches the model.
@@ -33,20 +25,11 @@ pub async fn a_model_gets_its_own_key_and_its_own_hosts(mut subject: Subject) {
     assert_eq!(credential(&subject).await.as_deref(), Some(KEY));
     assert!(subject.bench.outside_hosts.lock().unwrap().is_empty());
 
-    // Without `base_url` it asks for its vendor's hosts. The test ends the run there.
-    let mut model = subject.model.clone();
-    model.provider = model.provider.and(Some("openai".into()));
-    let request = subject.bench.request(Stage::Plan, model);
-    let hosts: Alteration = Arc::new(|command| Err(Fault::Unknown(command.hosts[1..].join(" "))));
-    let expected = match subject.agent() {
-        Agent::Codex => "api.openai.com",
-        Agent::ClaudeCode => "api.anthropic.com",
-        Agent::Pi => "api.openai.com auth.openai.com",
-    };
-    assert_eq!(
-        subject.bench.run_altered(request, hosts).await.end,
-        Err(Fault::Unknown(expected.into()))
-    );
+    let self_hosted = subject.model.clone();
+    let hosts = at_the_vendor(&mut subject, Auth::ApiKey);
+    let seen = vendor::run(&subject, hosts, 1).await;
+    assert_eq!(seen, Seen { credentials: vec![KEY.into()], renewals: vec![] });
+    subject.model = self_hosted;
 
     subject.bench.env.retain(|(_, value)| value != KEY);
     assert_ne!(
@@ -69,31 +52,54 @@ fn token(claims: &Value) -> String {
         .join(".")
 }
 
-#[tokio::test]
-async fn parallel_runs_of_codex_renew_a_subscription_once_and_keep_the_new_token() {
-    for kind in [Kind::Codex, Kind::OldestCodex] {
-        let mut subject = Subject::new(kind).await;
-        subject.model.auth = Auth::Subscription;
-        let account = json!({ "chatgpt_account_id": "account", "chatgpt_plan_type": "plus" });
-        let login = json!({ "auth_mode": "chatgpt", "last_refresh": "2020-01-01T00:00:00Z", "tokens": {
-            "id_token": token(&json!({ "https://api.openai.com/auth": account })),
-            "access_token": token(&json!({ "exp": 1 })),
-            "refresh_token": "refresh-0",
-            "account_id": "account",
-        } });
-        let file = write(subject.bench.home.join(".provefab/codex/auth.json"), &login.to_string());
-        let issuer = ScriptedModel::start([]).await.unwrap();
-        let address = issuer.address();
-        let renew_here: Alteration = Arc::new(move |command| {
-            let url = format!("http://{address}/oauth/token");
-            command.env.insert("CODEX_REFRESH_TOKEN_URL_OVERRIDE".into(), url);
-            command.hosts.push(address.to_string());
-            Ok(())
-        });
-        assert_eq!(three_at_once(&subject, renew_here).await, ["access-1"; 3]);
-        assert_eq!(issuer.refreshes(), 1);
-        assert!(fs::read_to_string(file).unwrap().contains("refresh-1"));
+/// Makes the subject's model one of a vendor's, and gives the hosts that it then needs.
+fn at_the_vendor(subject: &mut Subject, auth: Auth) -> &'static [&'static str] {
+    subject.model.auth = auth;
+    match (subject.agent(), auth) {
+        (Agent::Codex, Auth::ApiKey) => &["api.openai.com"],
+        (Agent::Codex, Auth::Subscription) => &["chatgpt.com", "*.chatgpt.com", "auth.openai.com"],
+        (Agent::ClaudeCode, Auth::ApiKey) => &["api.anthropic.com"],
+        (Agent::ClaudeCode, Auth::Subscription) => &["platform.claude.com", "api.anthropic.com"],
+        (Agent::Pi, _) => {
+            (subject.model.provider, subject.model.model) = (None, Some("anthropic/sonnet".into()));
+            &["api.anthropic.com", "platform.claude.com"]
+        }
     }
+}
+
+pub async fn parallel_runs_renew_a_subscription_once_and_keep_the_new_token(mut subject: Subject) {
+    let hosts = at_the_vendor(&mut subject, Auth::Subscription);
+    let account = json!({ "chatgpt_account_id": "account", "chatgpt_plan_type": "plus" });
+    let (file, expired) = match subject.agent() {
+        Agent::Codex => (
+            "codex/auth.json",
+            json!({ "auth_mode": "chatgpt", "last_refresh": "2020-01-01T00:00:00Z", "tokens": {
+                "id_token": token(&json!({ "https://api.openai.com/auth": account })),
+                "access_token": token(&json!({ "exp": 1 })),
+                "refresh_token": "refresh-0", "account_id": "account",
+            } }),
+        ),
+        Agent::ClaudeCode => ("claude/.credentials.json", claude_login(1)),
+        Agent::Pi => (
+            "pi/auth.json",
+            json!({ "anthropic": { "type": "oauth", "access": "access-0", "refresh": "refresh-0", "expires": 1000 } }),
+        ),
+    };
+    let file = subject.bench.home.join(".provefab").join(file);
+    write(&file, &expired.to_string());
+    let seen = vendor::run(&subject, hosts, 3).await;
+    assert_eq!(
+        seen,
+        Seen { credentials: vec!["access-1".into()], renewals: vec!["renewed".into()] }
+    );
+    assert!(fs::read_to_string(&file).unwrap().contains("refresh-1"));
+}
+
+fn claude_login(expiry: i64) -> Value {
+    json!({ "claudeAiOauth": {
+        "accessToken": "access-0", "refreshToken": "refresh-0",
+        "expiresAt": expiry * 1000, "scopes": ["user:inference"],
+    } })
 }
 
 #[tokio::test]
@@ -101,10 +107,7 @@ async fn a_claude_subscription_at_its_limit_gives_the_reset_time() {
     let mut subject = Subject::new(Kind::Claude).await;
     subject.model.auth = Auth::Subscription;
     let reset = Timestamp::now().as_second() + 7200;
-    let login = json!({ "claudeAiOauth": {
-        "accessToken": "access-0", "refreshToken": "refresh-0",
-        "expiresAt": reset * 1000, "scopes": ["user:inference"],
-    } });
+    let login = claude_login(reset);
     write(subject.bench.home.join(".provefab/claude/.credentials.json"), &login.to_string());
     let headers = [
         ("status", "rejected".into()),
@@ -122,60 +125,4 @@ async fn a_claude_subscription_at_its_limit_gives_the_reset_time() {
         "{end:?}"
     );
     assert_eq!(server.requests()[0].credential.as_deref(), Some("access-0"));
-}
-
-#[tokio::test]
-async fn parallel_runs_of_claude_code_and_pi_renew_a_subscription_once_and_keep_the_new_token() {
-    let claude = json!({ "claudeAiOauth": {
-        "accessToken": "access-0", "refreshToken": "refresh-0", "expiresAt": 1000, "scopes": ["user:inference"],
-    } });
-    let pi = json!({ "anthropic": { "type": "oauth", "access": "access-0", "refresh": "refresh-0", "expires": 1000 } });
-    for (kind, file, login) in
-        [(Kind::Claude, "claude/.credentials.json", claude), (Kind::Pi, "pi/auth.json", pi)]
-    {
-        let mut subject = Subject::new(kind).await;
-        subject.bench.env.retain(|(_, value)| value != KEY);
-        subject.model.auth = Auth::Subscription;
-        subject.model.model = Some("sonnet".into());
-        subject.model.provider = (kind == Kind::Pi).then(|| "anthropic".into());
-        let home = &subject.bench.home;
-        let file = write(home.join(".provefab").join(file), &login.to_string());
-
-        let certify = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=issuer \
-            -addext subjectAltName=DNS:platform.claude.com";
-        let made =
-            Command::new("openssl").args(certify.split(' ')).current_dir(home).output().unwrap();
-        assert!(made.status.success(), "{made:?}");
-        let script = write(home.join("issuer.mjs"), include_str!("issuer.mjs"));
-        let mut issuer = Command::new("node");
-        issuer.args([&script, "key.pem", "cert.pem"]).current_dir(home);
-        let mut issuer = issuer.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut said = BufReader::new(issuer.stdout.take().unwrap()).lines().map(Result::unwrap);
-        let (address, certificate) =
-            (format!("127.0.0.1:{}", said.next().unwrap()), home.join("cert.pem"));
-        let renew_here: Alteration = Arc::new(move |command| {
-            assert!(command.hosts.iter().any(|host| host == "platform.claude.com"));
-            let proxy =
-                ["HTTPS_PROXY", "https_proxy"].map(|name| format!("{name}=http://{address}"));
-            command.argv.splice(..0, ["env".into()].into_iter().chain(proxy));
-            command.env.insert("NODE_EXTRA_CA_CERTS".into(), certificate.display().to_string());
-            command.mounts.push(Mount::Read(certificate.clone()));
-            command.hosts.push(address.clone());
-            Ok(())
-        });
-        assert_eq!(three_at_once(&subject, renew_here).await, ["access-1"; 3], "{kind:?}");
-        issuer.wait().unwrap();
-        assert_eq!(said.collect::<Vec<_>>(), ["renewed"], "{kind:?}");
-        assert!(fs::read_to_string(file).unwrap().contains("refresh-1"));
-    }
-}
-
-/// The credentials with which three parallel stages reach the model.
-async fn three_at_once(subject: &Subject, alter: Alteration) -> Vec<String> {
-    let runs = (0..3).map(async |_| {
-        let (request, server) = subject.stage(Stage::Plan, vec![answer(Stage::Plan, "done")]).await;
-        assert_eq!(subject.bench.run_altered(request, alter.clone()).await.summary(), "done");
-        server.requests().remove(0).credential.unwrap()
-    });
-    join_all(runs).await
 }

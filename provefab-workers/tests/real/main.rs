@@ -8,6 +8,7 @@ mod boundary;
 mod failures;
 mod logins;
 mod subject;
+mod vendor;
 mod work;
 
 provefab_sandbox::init_in_tests!();
@@ -43,7 +44,8 @@ macro_rules! agents {
                 boundary::the_probe_runs_once_and_names_each_leak,
                 failures::each_error_of_the_service_has_its_class,
                 failures::a_lost_guard_or_a_broken_sandbox_is_no_success,
-                logins::a_model_gets_its_own_key_and_its_own_hosts
+                logins::a_model_gets_its_own_key_and_its_own_hosts,
+                logins::parallel_runs_renew_a_subscription_once_and_keep_the_new_token
             );
         }
     )*};

@@ -70,8 +70,9 @@ fn unexpected_start(init: &Value) -> Option<String> {
     }
 }
 
+/// The wrapper exits with 0 whenever the guard has answered, whatever the command did.
 fn missed_guard(result: &Value) -> bool {
-    text(&result["content"]).starts_with("Exit code 125\nprovefab: the guard did not answer")
+    result["is_error"] == true && text(&result["content"]).starts_with("Exit code ")
 }
 
 fn usage(usage: &Value) -> Usage {

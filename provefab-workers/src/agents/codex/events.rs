@@ -22,6 +22,8 @@ pub(super) fn read(event: &Value, reading: &mut Reading) {
         ("item.completed", "mcp_tool_call") if is_ours(item) && !item["error"].is_null() => {
             reading.broken = Some(format!("{GUARD_LOST}: {}", text(&item["error"]["message"])));
         }
+        // What the model says between tool calls has the answer's shape too, and is not final.
+        ("item.completed", "mcp_tool_call") => reading.answer.clear(),
         ("item.started" | "item.completed", "command_execution") => {
             reading.broken = Some("Codex ran a command by itself, past the guard".into());
         }
@@ -61,4 +63,22 @@ pub(super) fn recorded_usage(path: &Path) -> Option<Usage> {
         entry.pointer("/payload/info/total_token_usage").map(usage)
     });
     totals.last()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_message_before_the_last_tool_call_is_no_answer() {
+        let mut reading = Reading::default();
+        let early = json!({ "type": "agent_message", "text": r#"{"verdict": "approve"}"# });
+        for item in [early, json!({ "type": "mcp_tool_call", "tool": "bash" })] {
+            read(&json!({ "type": "item.completed", "item": item }), &mut reading);
+        }
+        read(&json!({ "type": "turn.completed" }), &mut reading);
+        assert!(reading.settled && reading.answer.is_empty());
+    }
 }

@@ -54,7 +54,8 @@ impl Recipe for Codex {
         }
         let hosts: &[&str] = match (auth, launch.base_url) {
             (Auth::ApiKey, None) => &["api.openai.com"],
-            (Auth::Subscription, None) => &["chatgpt.com", "auth.openai.com"],
+            // A workspace may be routed to a host of its region.
+            (Auth::Subscription, None) => &["chatgpt.com", "*.chatgpt.com", "auth.openai.com"],
             (Auth::Subscription, Some(_)) if launch.signed_in => &["auth.openai.com"],
             (_, Some(_)) => &[],
         };

@@ -51,7 +51,11 @@ impl Recipe for Pi {
         let endpoint = launch.base_url.map(|url| {
             let url = url.as_str().trim_end_matches('/');
             let key = key.as_ref().map_or("none".into(), |(variable, _)| format!("${variable}"));
-            json!({ "name": provider, "config": endpoint(provider, name, url, &key) })
+            let mut config = endpoint(provider, name, url, &key);
+            if !launch.signed_in {
+                config["apiKey"] = key.into();
+            }
+            json!({ "name": provider, "config": config })
         });
         command.secret_env.extend(key.map(|(variable, key)| (variable, key.into())));
         let tools = &launch.bridge.tools;
@@ -107,11 +111,14 @@ impl Recipe for Pi {
                 let failed = matches!(text(&message["stopReason"]), "error" | "aborted");
                 reading.failure = failed.then(|| Failure::new(text(&message["errorMessage"])));
                 reading.replies += u32::from(!failed);
-                reading.answer =
-                    items(&message["content"]).map(|part| text(&part["text"])).collect();
+                if !reading.submitted {
+                    reading.answer =
+                        items(&message["content"]).map(|part| text(&part["text"])).collect();
+                }
             }
             "tool_execution_end" if event["toolName"] == "submit" && event["isError"] == false => {
                 reading.answer = event["result"]["details"].to_string();
+                reading.submitted = true;
             }
             "agent_settled" => reading.settled = true,
             _ => {}
