@@ -1,6 +1,6 @@
 //! Runs commands inside a boundary: one [`Policy`], carried out by a [`Runtime`].
 //!
-//! ```
+//! ```standalone_crate
 //! use std::time::Duration;
 //! use provefab_core::ports::sandbox::Command;
 //! use provefab_sandbox::isolation::{Host, Native, Policy, Runtime};

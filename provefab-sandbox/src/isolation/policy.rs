@@ -26,8 +26,8 @@ pub struct Policy {
     /// The layers of the sandbox's home folder and package caches, above the host's own caches.
     /// What an upper folder holds afterwards is of use only as a later view's lower folder.
     pub caches: Layers,
-    /// A folder for what is thrown away, on the same file system as the upper folders. Views may
-    /// share it, and each clears what dead ones left. Without it, throwaway writes stay in memory.
+    /// A folder for the tree's throwaway writes, on the same file system as the upper folders. Views
+    /// may share it, and each clears what dead ones left. Other throwaway writes stay in memory.
     pub scratch: Option<PathBuf>,
     /// Further host paths to show read-only at their own place, such as a git directory.
     pub read_only: Vec<PathBuf>,

@@ -95,11 +95,20 @@ impl Account {
         self.toolchains.dedup_by(|inner, outer| inner.starts_with(outer));
         self.prefixes.sort();
         self.prefixes.dedup();
+        // A link in a folder that is shown comes with it.
+        let mut links = std::mem::take(&mut self.links);
+        links.0.retain(|at, _| !at.parent().is_some_and(|folder| self.is_shown(folder)));
+        self.links = links;
     }
 
     /// Whether every sandbox shows `path` anyway.
     pub fn is_system(&self, path: &Path) -> bool {
         !path.starts_with(&self.home) && SYSTEM.iter().any(|system| path.starts_with(system))
+    }
+
+    fn is_shown(&self, path: &Path) -> bool {
+        self.is_system(path)
+            || self.toolchains.iter().chain(&self.caches).any(|up| path.starts_with(up))
     }
 
     fn place(&self, (variable, usual): &(Option<&str>, &str)) -> PathBuf {
@@ -136,9 +145,8 @@ impl Account {
             return;
         }
         let path = self.links.follow(path);
-        let cached = self.caches.iter().any(|cache| path.starts_with(cache));
-        if self.may_show(&path) && !self.is_system(&path) && !cached {
-            self.prefixes.push(path.clone());
+        if self.may_show(&path) && !self.is_shown(&path) {
+            self.prefixes.extend(path.is_dir().then(|| path.clone()));
             self.toolchains.push(path);
         }
     }
@@ -154,6 +162,7 @@ impl Account {
         self.show(&folder);
         self.show_installation(&folder);
 
+        let prefix = folder.parent().unwrap_or(&folder).to_owned();
         let mut seen = BTreeSet::from([folder]);
         let links =
             programs.flatten().filter(|item| item.file_type().is_ok_and(|t| t.is_symlink()));
@@ -164,6 +173,10 @@ impl Account {
                 continue;
             }
             self.links.0.append(&mut way.0);
+            // Homebrew has thousands of links, all into its own prefix.
+            if program.starts_with(prefix.join("Cellar")) {
+                continue;
+            }
             self.show(&program);
             if let Some(folder) = program.parent().filter(|&folder| seen.insert(folder.into())) {
                 self.show_installation(folder);

@@ -15,6 +15,7 @@ use super::{Host, Policy, Runtime, View};
 /// any thread starts.
 ///
 /// The runtime starts the program's own executable again. In that process this call never returns.
+/// A doctest that calls it needs `standalone_crate`, so that its `main` is the program's.
 pub fn init() {
     #[cfg(target_os = "linux")]
     linux::init();

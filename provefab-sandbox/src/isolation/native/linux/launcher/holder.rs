@@ -19,7 +19,7 @@ use super::{
     supervisor, sys,
 };
 use crate::isolation::native::linux::{
-    plan::{STAGE, ViewPlan, staged},
+    plan::{STAGE, Upper, ViewPlan, staged},
     protection,
     step::Step,
     wire::{self, Channel, Message},
@@ -52,6 +52,9 @@ fn hold(control: &Channel, plan: &ViewPlan) -> Result<(), Fault> {
     let mut spilled = Vec::new();
     for (index, overlay) in plan.overlays.iter().enumerate() {
         let disk = scratch.as_ref().map(|scratch| scratch.path().join(index.to_string()));
+        // Little is written to a warm cache, and folders on disk are most of a view's cost.
+        let lasting = matches!(overlay.upper, Upper::Kept(_));
+        let disk = disk.filter(|_| lasting || staged(index) == plan.tree);
         spilled.extend(overlay::mount(overlay, &staged(index), disk.as_deref())?);
     }
     for path in &plan.removed {
