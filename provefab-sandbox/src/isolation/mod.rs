@@ -45,10 +45,29 @@ pub use policy::{Layers, Network, Policy, TREE, Tree};
 pub use settings::SandboxSettings;
 
 /// A way to carry out a [`Policy`].
+///
+/// # Without a choice of path
+///
+/// A runtime that does not [place trees](Self::places_trees) ignores [`Policy::at`]. It shows a
+/// [`Tree::Folder`] at that folder's own path, and a layered tree at the path of its copy, which
+/// differs from view to view. [`Sandbox::root`] gives the path either way. An installation made at
+/// one path may load code from there, so each such tree needs a set-up of its own:
+///
+/// 1. Lay the files out in a folder, and open [`Policy::in_place`] on it, with [`Network::Setup`]
+///    and a new folder as the upper layer of [`Policy::caches`]. Run the set-up, and close the view.
+/// 2. Open the same policy with [`Network::Offline`], and run the gates. The tree and the home
+///    folder, which lies in that upper layer, are where set-up left them.
 #[async_trait]
 pub trait Runtime: Send + Sync {
     /// Opens a view of the policy's tree, or refuses a policy that it cannot keep in full.
     async fn open(&self, policy: Policy) -> Result<Arc<dyn View>, Fault>;
+
+    /// What commands run in, for evidence to be bound to: the runtime with its version, or the
+    /// image's digest.
+    async fn identity(&self) -> Result<String, Fault>;
+
+    /// Whether a tree is shown at [`Policy::at`], so that a build made in one view works in another.
+    fn places_trees(&self) -> bool;
 }
 
 /// An open tree that commands run in. An `Arc<dyn View>` coerces to an `Arc<dyn Sandbox>`.

@@ -62,6 +62,14 @@ impl Native {
 
 #[async_trait]
 impl Runtime for Native {
+    async fn identity(&self) -> Result<String, Fault> {
+        Ok(concat!("native ", env!("CARGO_PKG_VERSION")).into())
+    }
+
+    fn places_trees(&self) -> bool {
+        true
+    }
+
     #[cfg(target_os = "linux")]
     async fn open(&self, policy: Policy) -> Result<Arc<dyn View>, Fault> {
         Ok(Arc::new(linux::NativeView::open(self.account.clone(), policy).await?))
