@@ -28,7 +28,10 @@ pub fn sign_in_command(
         (Agent::Codex, _) => vec!["login", "--device-auth"],
         (Agent::ClaudeCode, _) => vec!["auth", "login", "--claudeai"],
         (Agent::Pi, Some(provider)) => vec!["auth", "login", provider, "--no-browser"],
-        (Agent::Pi, None) => vec!["auth", "login", "--no-browser"],
+        (Agent::Pi, None) => {
+            let advice = "Pi signs in to one provider. Run `provefab login pi --provider NAME`";
+            return Err(Fault::Permanent(advice.into()));
+        }
     };
     let program = agent.program(host)?.argv;
     let profile = create_profile(host, agent, Auth::Subscription)?;
@@ -60,7 +63,7 @@ pub fn import_pi(host: &Host, from: &Path) -> Result<Vec<String>, Fault> {
             add_to_pi(host, logins).map(|()| providers)
         }
         _ => Err(Fault::SignIn(format!(
-            "{} holds no login to import. Run `provefab login pi`",
+            "{} holds no login to import. Run `provefab login pi --provider NAME`",
             file.display()
         ))),
     }
@@ -138,9 +141,12 @@ pub(crate) fn remedy(agent: Agent, model: &Model) -> String {
     let name = agent.program_name();
     match variable(agent, model).filter(|_| model.paid_by() == Auth::ApiKey) {
         Some(variable) if agent == Agent::Pi => {
-            format!("Run `provefab login pi`, or set {variable}")
+            format!("Run `provefab login pi --provider {}`, or set {variable}", pi_route(model).0)
         }
         Some(variable) => format!("Run `provefab login {name} --api-key`, or set {variable}"),
+        None if agent == Agent::Pi => {
+            format!("Run `provefab login pi --provider {}`", pi_route(model).0)
+        }
         None => format!("Run `provefab login {name}`"),
     }
 }
