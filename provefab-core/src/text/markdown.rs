@@ -30,7 +30,7 @@ pub fn code_span(text: &str) -> String {
 }
 
 /// What a forge reads as a reference to an issue.
-const REFERENCE: &str = r"(?:[\w.-]+/[\w.-]+)?#\d+|\bGH-\d+|\bhttps?://[^\s`]+";
+const REFERENCE: &str = r"(?:[\w.-]+/[\w.-]+)?#\d+|GH-\d+|https?://[^\s`]+";
 
 /// The words with which a pull request or a commit closes an issue.
 pub(crate) const CLOSING_WORD: &str = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)";
@@ -54,7 +54,7 @@ pub(super) fn defuse_plain(line: &str) -> String {
 /// One line in which only inline code has a meaning. Mentions, references and addresses become code.
 pub(super) fn inert(line: &str) -> String {
     static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
-        let code = format!(r"(?:`[^`]+`|@[\w/-]+|{REFERENCE}|\bwww\.[^\s`]+)+");
+        let code = format!(r"(?:`[^`]+`|@[\w/-]+|{REFERENCE}|www\.[^\s`]+)+");
         Regex::new(&format!(r"(?i)(?<code>{code})|[\\`*_\[\]<>#|~&$!]|^[-+=]|^\d+[.)]"))
             .expect("a valid pattern")
     });
