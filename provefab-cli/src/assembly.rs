@@ -192,7 +192,15 @@ impl Assembly {
             ..defaults
         };
         let name = tracker.name();
-        Project { name, settings, tracker, forge, workspace: code.clone(), gates: code }
+        Project {
+            name,
+            settings,
+            tracker,
+            forge,
+            workspace: code.clone(),
+            gates: code,
+            prover: None,
+        }
     }
 }
 

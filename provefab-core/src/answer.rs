@@ -138,14 +138,6 @@ pub struct Review {
     pub accepted: Vec<Untrusted>,
 }
 
-impl Review {
-    /// Whether it approves and has no blocking finding.
-    pub fn approves(&self) -> bool {
-        self.verdict == ReviewVerdict::Approve
-            && self.findings.iter().all(|finding| finding.severity != ReviewSeverity::Blocking)
-    }
-}
-
 /// An honest reason for making no change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -15,16 +15,23 @@ mod fault;
 pub mod ids;
 pub mod input_limits;
 pub mod machine;
+pub mod money;
+pub mod pattern;
 pub mod ports;
 pub mod record;
 pub mod render;
+pub mod risk;
 pub mod routing;
+pub mod rules;
 pub mod settings;
 pub mod task;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod text;
 
-pub use driver::{Budget, BuildError, Builder, Error, Progress, Project, Provefab, Round, Summary};
+pub use driver::{
+    Budget, BuildError, Builder, ByStage, Error, Preview, Progress, Project, Provefab, Round,
+    Summary,
+};
 pub use fault::Fault;
 pub use tokio_util::sync::CancellationToken;

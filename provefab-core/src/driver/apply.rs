@@ -65,7 +65,7 @@ impl Provefab {
         self.select(Filter::Id(id)).await?.pop().ok_or(Error::NoTask(id))
     }
 
-    async fn step(
+    pub(super) async fn step(
         &self,
         project: &str,
         task: Task,
@@ -86,12 +86,14 @@ impl Provefab {
             entropy: u128::from_le_bytes(bits),
             repo: served.unwrap_or(&unserved),
             limits: &parts.limits,
-            models: &parts.models,
+            models: &parts.catalogue(),
+            prefer: parts.prefer,
+            thresholds: parts.thresholds,
             policy: &*parts.policy,
             held: &held,
             may_start: may_start && served.is_some(),
         };
-        Ok((machine::step(task, event, context), now))
+        Ok((machine::step(task, super::redaction::redacted(event, &parts.redactor), context), now))
     }
 
     /// Applies `event` to the task as stored, and stores the result if anything changed.

@@ -12,12 +12,15 @@ use tokio::sync::watch;
 use super::{Clock, Observer, Parts, Progress, Project, Provefab};
 use crate::{
     ports::{
-        classifier::Classifier,
+        classifier::{Classifier, Thresholds},
+        prices::PriceFeed,
         review_policy::{OpenPrOnly, ReviewPolicy},
         store::Store,
         worker::Worker,
     },
+    routing::Prefer,
     settings::{Limits, Model},
+    text::Redactor,
 };
 
 /// Why the parts do not make a pipeline.
@@ -37,6 +40,9 @@ pub enum BuildError {
     /// This project has no gate.
     #[error("{0} has no gate, so nothing could check a change")]
     NoGate(String),
+    /// This project's risk settings are invalid.
+    #[error("{0}: {1}")]
+    Risk(String, crate::risk::InvalidRisk),
     /// There are projects, and no folder for their logs.
     #[error("no folder for logs is set")]
     NoLogDir,
@@ -58,7 +64,13 @@ impl Provefab {
         let parts = Parts {
             projects: BTreeMap::new(),
             workers: BTreeMap::new(),
-            models: Vec::new(),
+            configured: Vec::new(),
+            models: RwLock::default(),
+            price_feed: None,
+            prices_asked: tokio::sync::Mutex::default(),
+            prefer: Prefer::default(),
+            thresholds: Thresholds::default(),
+            redactor: Redactor::default(),
             limits: Limits::default(),
             classifier: None,
             policy: Arc::new(OpenPrOnly),
@@ -84,7 +96,7 @@ impl Builder {
 
     /// Adds models to the catalogue. Their order breaks ties in routing.
     pub fn models(mut self, models: impl IntoIterator<Item = Model>) -> Self {
-        self.parts.models.extend(models);
+        self.parts.configured.extend(models);
         self
     }
 
@@ -94,9 +106,28 @@ impl Builder {
         self
     }
 
-    /// Has issues rated at intake.
-    pub fn classifier(mut self, classifier: Arc<dyn Classifier>) -> Self {
-        self.parts.classifier = Some(classifier);
+    /// Has issues rated, loops spotted and failures triaged. Without one, every stage runs on `standard`.
+    pub fn classifier(mut self, classifier: Arc<dyn Classifier>, thresholds: Thresholds) -> Self {
+        (self.parts.classifier, self.parts.thresholds) = (Some(classifier), thresholds);
+        self
+    }
+
+    /// Prices the models that set no price themselves. An unpriced model counts towards no dollar cap.
+    pub fn price_feed(mut self, feed: Arc<dyn PriceFeed>) -> Self {
+        self.parts.price_feed = Some(feed);
+        self
+    }
+
+    /// Sets which sign-in comes first.
+    pub fn prefer(mut self, prefer: Prefer) -> Self {
+        self.parts.prefer = prefer;
+        self
+    }
+
+    /// Keeps the secrets that `redactor` knows out of all that is stored or posted. Text shaped like
+    /// a token is kept out in any case.
+    pub fn redactor(mut self, redactor: Redactor) -> Self {
+        self.parts.redactor = redactor;
         self
     }
 
@@ -127,12 +158,12 @@ impl Builder {
     /// Checks that the parts fit together.
     pub fn build(self) -> Result<Provefab, BuildError> {
         let Self { store, mut parts, projects, observer, clock } = self;
-        for (place, model) in parts.models.iter().enumerate() {
+        for (place, model) in parts.configured.iter().enumerate() {
             if !parts.workers.contains_key(&model.worker) {
                 let (model, worker) = (model.id.clone(), model.worker.clone());
                 return Err(BuildError::NoWorker { model, worker });
             }
-            if parts.models[..place].iter().any(|earlier| earlier.id == model.id) {
+            if parts.configured[..place].iter().any(|earlier| earlier.id == model.id) {
                 return Err(BuildError::Twice(model.id.clone()));
             }
         }
@@ -141,6 +172,11 @@ impl Builder {
             if project.settings.gates.is_empty() {
                 return Err(BuildError::NoGate(name));
             }
+            project
+                .settings
+                .risk
+                .validate()
+                .map_err(|invalid| BuildError::Risk(name.clone(), invalid))?;
             if parts.log_dir.as_os_str().is_empty() {
                 return Err(BuildError::NoLogDir);
             }
@@ -148,6 +184,7 @@ impl Builder {
                 return Err(BuildError::Twice(name));
             }
         }
+        parts.models = RwLock::new(Arc::new(parts.configured.clone()));
         let parts = Arc::new(RwLock::new(Arc::new(parts)));
         Ok(Provefab { store, parts, observer, clock, freed: watch::Sender::new(0) })
     }

@@ -13,6 +13,7 @@ use crate::{
     machine::Event,
     ports::worker::WorkerEvent,
     task::{Cause, Outcome},
+    text::Untrusted,
 };
 
 /// How soon a step made by another process, such as a cancellation, is noticed.
@@ -24,11 +25,12 @@ struct Work {
     outcome: BoxFuture<'static, Result<Outcome, Fault>>,
     ended: Option<Result<Outcome, Fault>>,
     events: mpsc::UnboundedReceiver<WorkerEvent>,
+    capped: CancellationToken,
 }
 
 impl Work {
     /// The job's next event for the machine. Its usage always comes before its end.
-    async fn next(&mut self, on_tool: impl Fn(&str, &crate::text::Untrusted)) -> Event {
+    async fn next(&mut self, on_tool: impl Fn(&str, &Untrusted)) -> Event {
         loop {
             let event = match self.ended.take() {
                 Some(result) if self.events.is_empty() => {
@@ -92,6 +94,7 @@ impl Provefab {
         places: Arc<Semaphore>,
         stop: &CancellationToken,
     ) -> Result<Loaded, Error> {
+        stop.run_until_cancelled(self.refresh_prices()).await;
         // Only this process drives the task, so a job that it finds running has lost its driver.
         self.apply(id, Event::Interrupted, false).await?;
         let mut loaded = self.apply(id, Event::Recheck, false).await?;
@@ -105,6 +108,11 @@ impl Provefab {
                 // The old job ends before its successor, or the release of its checkout, begins.
                 drop(work.take());
                 work = self.launch(&loaded, project.clone());
+            }
+            if let Some(work) =
+                work.as_ref().filter(|_| task.job.as_ref().is_some_and(|it| it.capped))
+            {
+                work.capped.cancel();
             }
             let due = |at: Option<jiff::Timestamp>| at.is_some_and(|at| at <= self.now());
             if sending.is_none() && due(task.outbox.sends_at()) {
@@ -123,8 +131,11 @@ impl Provefab {
             if !active && !ready {
                 return Ok(loaded);
             }
-            let on_tool =
-                |tool: &str, detail: &_| (self.observer)(Progress::ToolCall(id, tool, detail));
+            let redactor = &self.parts().redactor;
+            let on_tool = |tool: &str, detail: &Untrusted| {
+                let shown = redactor.redact(detail.raw());
+                (self.observer)(Progress::ToolCall(id, tool, &shown.as_ref().into()));
+            };
             let event = tokio::select! {
                 biased;
                 () = stop.cancelled() => {
@@ -150,8 +161,10 @@ impl Provefab {
         let running = loaded.task.job.clone()?;
         let (number, (sender, events)) = (running.number, mpsc::unbounded_channel());
         let (id, task, parts) = (loaded.id, loaded.task.clone(), self.parts());
-        let launch = Launch { id, task, running, project, parts, events: sender };
-        Some(Work { number, outcome: launch.run().boxed(), ended: None, events })
+        let capped = CancellationToken::new();
+        let launch =
+            Launch { id, task, running, project, parts, events: sender, capped: capped.clone() };
+        Some(Work { number, outcome: launch.run().boxed(), ended: None, events, capped })
     }
 }
 

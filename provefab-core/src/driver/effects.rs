@@ -6,7 +6,7 @@ use super::Project;
 use crate::{
     Fault,
     ids::{IssueId, TaskId},
-    task::{Effect, Mark, Receipt},
+    task::{Effect, Mark, Receipt, risk_label},
 };
 
 pub(super) async fn send(
@@ -32,6 +32,12 @@ pub(super) async fn send(
             let add: Vec<_> = wanted.into_iter().map(name).collect();
             let others = Mark::ALL.into_iter().filter(|mark| Some(*mark) != wanted);
             tracker.ensure_labels(&issue, &add, &others.map(name).collect::<Vec<_>>()).await?;
+        }
+        Effect::Risks(add, remove) => {
+            let names = |all: Vec<String>| {
+                all.iter().map(|it| risk_label(&settings.label, it).name).collect::<Vec<_>>()
+            };
+            tracker.ensure_labels(&issue, &names(add), &names(remove)).await?;
         }
         Effect::Merge(number, head) => forge.merge(number, &head).await?,
         Effect::Close(number) => forge.close(number).await?,

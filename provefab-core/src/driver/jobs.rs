@@ -3,21 +3,16 @@
 use std::{path::PathBuf, sync::Arc};
 
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
-use super::{Parts, Project};
+use super::{Parts, Project, guidance};
 use crate::{
     Fault,
-    answer::Stage,
     ids::TaskId,
     machine::touches_workflows,
-    ports::{
-        worker::{StageRequest, WorkerEvent},
-        workspace::Snapshot,
-    },
+    ports::{gates::GateResult, worker::WorkerEvent, workspace::Snapshot},
     render,
-    settings::Model,
     task::{Job, Outcome, Running, Task},
-    text::Untrusted,
 };
 
 /// A job with everything that it needs.
@@ -28,6 +23,8 @@ pub(super) struct Launch {
     pub project: Arc<Project>,
     pub parts: Arc<Parts>,
     pub events: mpsc::UnboundedSender<WorkerEvent>,
+    /// Cancelled when the machine says that the job has reached a dollar cap.
+    pub capped: CancellationToken,
 }
 
 impl Launch {
@@ -41,21 +38,26 @@ impl Launch {
                 let all = self.project.settings.gates.iter().map(|gate| gate.command.clone());
                 let (all, logs): (Vec<_>, _) = (all.collect(), self.log_dir("baseline"));
                 let baseline = gates.baseline(&base, &all, pass.recheck_red, &logs).await?;
-                Ok(Outcome::Baseline(base, baseline))
+                let invalid = guidance::rules(&**workspace, &base.commit).await?.err();
+                Ok(Outcome::Baseline(base, baseline, invalid.map(|why| why.to_string().into())))
             }
             Job::Agent { stage, model, snapshot } => self.agent(*stage, model, snapshot).await,
             Job::Reproduce(snapshot, command) => {
                 let logs = self.log_dir("reproduction");
                 Ok(Outcome::Reproduced(gates.reproduce(snapshot, command, &logs).await?))
             }
-            Job::Gates(snapshot) => {
-                Ok(Outcome::Gates(gates.run(snapshot, &pass.gates, &self.log_dir("gates")).await?))
+            Job::Gates(snapshot) => self.gates(snapshot).await,
+            Job::Prove(snapshot, expect) => {
+                let Some(prover) = &self.project.prover else { return Ok(Outcome::Proved(None)) };
+                let report =
+                    prover.prove(snapshot, &pass.gates, *expect, &self.log_dir("evidence")).await?;
+                Ok(Outcome::Proved(report.map(Box::new)))
             }
             Job::Seal(snapshot) => self.seal(snapshot).await,
         }
     }
 
-    fn log_dir(&self, name: &str) -> PathBuf {
+    pub(super) fn log_dir(&self, name: &str) -> PathBuf {
         self.parts
             .log_dir
             .join(self.id.to_string())
@@ -69,43 +71,34 @@ impl Launch {
         } else {
             self.project.forge.open_pulls().await?
         };
-        let ratings = match &self.parts.classifier {
-            Some(classifier) => Some(classifier.rate(&brief.title, &brief.whole_text()).await),
+        let Some(classifier) = &self.parts.classifier else {
+            return Ok(Outcome::Intake { pulls, ratings: None, answered: None });
+        };
+        let ratings = classifier.rate(&brief.title, &brief.whole_text()).await;
+        let answered = match brief.last_exchange().filter(|_| ratings.is_ok()) {
+            Some((question, answer)) => {
+                let text = format!("{}\n\n{}", brief.title.raw(), brief.body.raw()).into();
+                classifier.suffices(&text, question, &answer).await.ok()
+            }
             None => None,
         };
-        Ok(Outcome::Intake { pulls, ratings })
+        Ok(Outcome::Intake { pulls, ratings: Some(ratings), answered })
     }
 
-    async fn agent(
-        &self,
-        stage: Stage,
-        model: &Model,
-        snapshot: &Snapshot,
-    ) -> Result<Outcome, Fault> {
-        let (workspace, limits) = (&self.project.workspace, &self.parts.limits);
-        let worker = self.parts.workers.get(&model.worker).ok_or_else(|| {
-            Fault::Transient(format!("the worker {} is no longer configured", model.worker))
-        })?;
-        let diff = match stage {
-            Stage::Review => workspace.diff(snapshot).await?,
-            Stage::Plan | Stage::Implement => Untrusted::default(),
+    async fn gates(&self, snapshot: &Snapshot) -> Result<Outcome, Fault> {
+        let pass = &self.task.pass;
+        let results =
+            self.project.gates.run(snapshot, &pass.checks(), &self.log_dir("gates")).await?;
+        let mut failed: Vec<_> =
+            results.iter().filter(|result| !result.passed()).cloned().collect();
+        let repeated = pass.gated.is_some() && !failed.is_empty();
+        let Some(classifier) = self.parts.classifier.as_ref().filter(|_| repeated) else {
+            return Ok(Outcome::Gates(results, None));
         };
-        let (prompt, attachments) = render::prompts::prompt(&self.task, stage, diff);
-        let log_dir = self.log_dir(&stage.to_string());
-        let request = StageRequest {
-            stage,
-            model: model.clone(),
-            prompt,
-            attachments,
-            max_turns: limits.max_turns.of(stage),
-            timeout: limits.stage_timeout.0,
-            log_dir: log_dir.clone(),
-            trust_pi_project: self.project.settings.trust_pi_project,
-        };
-        let checkout = workspace.checkout(self.id, snapshot).await?;
-        let end = worker.run(request, checkout.sandbox(), self.events.clone()).await;
-        let left = if stage.writes() { Some(checkout.snapshot(&log_dir).await?) } else { None };
-        Ok(Outcome::Agent { end, left })
+        for GateResult { run, .. } in &mut failed {
+            run.excerpt = self.parts.redactor.redact(run.excerpt.raw()).as_ref().into();
+        }
+        Ok(Outcome::Gates(results, classifier.triage(&pass.summary, &failed).await.ok()))
     }
 
     async fn seal(&self, snapshot: &Snapshot) -> Result<Outcome, Fault> {

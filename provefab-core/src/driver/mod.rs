@@ -1,14 +1,19 @@
 //! The driver: it feeds events to the machine, stores each result, and only then acts on it.
 //! Nothing else posts, labels or pushes.
 
+mod agent;
 mod apply;
 mod builder;
 mod commands;
 mod drive;
 mod effects;
+mod guidance;
 mod jobs;
 mod poll;
+mod preview;
+mod pricing;
 mod queries;
+mod redaction;
 mod serve;
 
 use std::{
@@ -21,6 +26,7 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 pub use builder::{BuildError, Builder};
+pub use preview::{ByStage, Preview};
 pub use queries::{Budget, Summary};
 pub use serve::Round;
 
@@ -28,12 +34,21 @@ use crate::{
     Fault,
     ids::TaskId,
     ports::{
-        classifier::Classifier, forge::Forge, gates::GateRunner, review_policy::ReviewPolicy,
-        store::Store, tracker::Tracker, worker::Worker, workspace::Workspace,
+        classifier::{Classifier, Thresholds},
+        forge::Forge,
+        gates::GateRunner,
+        prices::PriceFeed,
+        prover::Prover,
+        review_policy::ReviewPolicy,
+        store::Store,
+        tracker::Tracker,
+        worker::Worker,
+        workspace::Workspace,
     },
     record::Entry,
+    routing::Prefer,
     settings::{Limits, Model, RepoSettings},
-    text::Untrusted,
+    text::{Redactor, Untrusted},
 };
 
 /// One repository with the parts that serve it.
@@ -51,6 +66,8 @@ pub struct Project {
     pub workspace: Arc<dyn Workspace>,
     /// What runs its gates.
     pub gates: Arc<dyn GateRunner>,
+    /// What measures its tests. Without one, its pull requests carry no evidence.
+    pub prover: Option<Arc<dyn Prover>>,
 }
 
 /// News from a running pipeline, for a progress display or a notification.
@@ -96,7 +113,14 @@ type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 struct Parts {
     projects: BTreeMap<String, Arc<Project>>,
     workers: BTreeMap<String, Arc<dyn Worker>>,
-    models: Vec<Model>,
+    /// The catalogue as it was given, and as the price feed has completed it.
+    configured: Vec<Model>,
+    models: RwLock<Arc<Vec<Model>>>,
+    price_feed: Option<Arc<dyn PriceFeed>>,
+    prices_asked: tokio::sync::Mutex<Option<Timestamp>>,
+    prefer: Prefer,
+    thresholds: Thresholds,
+    redactor: Redactor,
     limits: Limits,
     classifier: Option<Arc<dyn Classifier>>,
     policy: Arc<dyn ReviewPolicy>,

@@ -11,7 +11,7 @@ use crate::{
     ids::IssueId,
     machine::{Event, is_authorized},
     ports::{store::Filter, tracker::Label},
-    task::{Mark, State},
+    task::{Mark, State, risk_label},
 };
 
 /// What one process remembers of a project between polls.
@@ -57,6 +57,7 @@ impl Provefab {
         let description = "Hand this issue to Provefab".into();
         let mut labels = vec![Label { name: name.clone(), colour: "1d76db".into(), description }];
         labels.extend(Mark::ALL.map(|mark| mark.label(&name)));
+        labels.extend(project.settings.risk.names().into_iter().map(|it| risk_label(&name, it)));
         match project.tracker.define_labels(&labels).await {
             Ok(()) => {}
             // Issues can be worked on without the right to create labels.

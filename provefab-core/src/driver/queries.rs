@@ -9,7 +9,8 @@ use super::{
 };
 use crate::{
     ids::{CommitId, IssueId, Slug, TaskId},
-    machine::RUNS,
+    machine::{RUNS, SPEND},
+    money::Usd,
     ports::store::Filter,
     record::Entry,
     task::{Cause, State, Task},
@@ -88,6 +89,10 @@ pub struct Budget {
     pub runs_left: u64,
     /// The limit on them.
     pub runs_per_day: u32,
+    /// Dollars of API-key spend that are neither spent nor reserved.
+    pub usd_left: Usd,
+    /// The limit on them.
+    pub usd_per_day: Usd,
     /// When the oldest counted run stops counting.
     pub frees_at: Option<Timestamp>,
 }
@@ -127,6 +132,9 @@ impl Provefab {
         let runs = held.get(RUNS).copied().unwrap_or_default();
         let runs_per_day = self.parts().limits.max_stage_runs_per_day;
         let runs_left = u64::from(runs_per_day).saturating_sub(runs.amount);
-        Ok(Budget { runs_left, runs_per_day, frees_at: runs.frees_at })
+        let usd_per_day = self.parts().limits.max_usd_per_day;
+        let usd_left =
+            usd_per_day.less(Usd::from_micros(held.get(SPEND).map_or(0, |it| it.amount)));
+        Ok(Budget { runs_left, runs_per_day, usd_left, usd_per_day, frees_at: runs.frees_at })
     }
 }

@@ -10,55 +10,51 @@ use crate::{
     },
     record::Detail,
     settings::Model,
-    task::{Cause, Effect, Said, Step},
+    task::{Cause, Effect, Said},
     text::Untrusted,
 };
 
-impl Turn<'_> {
-    /// The stage that the present step runs, if it runs one.
-    pub fn stage(&self) -> Option<Stage> {
-        match self.task.pass.step {
-            Step::Plan => Some(Stage::Plan),
-            Step::Implement => Some(Stage::Implement),
-            Step::Review => Some(Stage::Review),
-            _ => None,
-        }
-    }
+/// An agent run that has ended.
+#[derive(Clone, Copy)]
+pub(super) struct Ended<'r> {
+    pub stage: Stage,
+    pub model: &'r Model,
+    /// The code that it started from.
+    pub snapshot: &'r Snapshot,
+    /// The rules that it was given.
+    pub rules: &'r [u32],
+    /// Whether it was told to stop at a dollar cap.
+    pub capped: bool,
+}
 
+impl Turn<'_> {
     pub fn agent_ended(
         &mut self,
-        stage: Stage,
-        model: &Model,
-        snapshot: &Snapshot,
+        run: Ended<'_>,
         end: Result<StageEnd, Fault>,
         left: Option<Result<Change, Refusal>>,
     ) {
-        let (limits, who) = (self.cx.limits, format!("the {stage} stage on {}", model.id));
-        if let Ok(StageEnd::Answered(answer)) = end {
-            self.task.pass.mishap = None;
-            self.record(Detail::Answered { answer: answer.clone() });
-            return self.answered(stage, model, snapshot, answer, left);
-        }
+        let (limits, who) =
+            (self.cx.limits, format!("the {} stage on {}", run.stage, run.model.id));
         // Half-done work is kept for the run that follows, and is checked only when that one ends.
-        if let Some(Ok(change)) =
-            left.filter(|left| left.as_ref().is_ok_and(|it| it.snapshot != *snapshot))
-        {
-            self.keep(change);
+        if let (false, Some(Ok(change))) = (matches!(end, Ok(StageEnd::Answered(_))), &left) {
+            self.keep(change.clone());
         }
         match end {
-            Ok(StageEnd::Answered(_)) => {}
-            Err(fault) => self.model_faulted(model, &fault),
+            Ok(StageEnd::Answered(answer)) => self.answered(run, answer, left),
+            Err(fault) => self.model_faulted(run.stage, run.model, &fault),
             Ok(StageEnd::TimedOut) => {
                 let why =
                     format!("{who} timed out after {} (`stage_timeout`)", limits.stage_timeout);
                 self.stop(Cause::Stuck, why, String::new());
             }
             Ok(StageEnd::OutOfTurns) => {
-                let why = format!(
-                    "{who} used all {} of its turns (`max_turns`)",
-                    limits.max_turns.of(stage)
-                );
+                let turns = limits.max_turns.of(run.stage);
+                let why = format!("{who} used all {turns} of its turns (`max_turns`)");
                 self.stop(Cause::Stuck, why, String::new());
+            }
+            Ok(StageEnd::Aborted(_)) if run.capped => {
+                self.decide(format!("{who} was stopped at a dollar cap"))
             }
             Ok(StageEnd::Malformed(why)) => {
                 self.mishap(&format!("{who} gave no valid answer"), why)
@@ -67,38 +63,37 @@ impl Turn<'_> {
         }
     }
 
-    fn answered(
-        &mut self,
-        stage: Stage,
-        model: &Model,
-        snapshot: &Snapshot,
-        answer: Answer,
-        left: Option<Result<Change, Refusal>>,
-    ) {
-        let corrects = self.task.pass.change.is_some();
-        match (stage, answer, left) {
+    fn answered(&mut self, run: Ended<'_>, answer: Answer, left: Option<Result<Change, Refusal>>) {
+        self.record(Detail::Answered { answer: answer.clone() });
+        let pass = &mut self.task.pass;
+        let mishap = pass.mishap.take();
+        // Once there is a change, declining disputes what came back; it does not undo the change.
+        let disputes = |outcome| match outcome {
+            Declination::NoChange => pass.change.is_some(),
+            Declination::Cannot => pass.strengthening,
+            Declination::Question => false,
+        };
+        match (run.stage, answer, left) {
             (Stage::Plan, Answer::Plan(plan), _) => self.planned(plan),
             (Stage::Implement, Answer::Implementation(done), Some(left)) => {
-                self.implemented(done.summary, left);
+                self.implemented(done.summary, left)
             }
-            // In a correction, "nothing to change" disputes the findings; it does not undo the change.
-            (
-                Stage::Implement,
-                Answer::Declined(Declined { outcome: Declination::NoChange, summary }),
-                Some(left),
-            ) if corrects => {
-                self.implemented(summary, left);
+            (Stage::Implement, Answer::Declined(declined), Some(left))
+                if disputes(declined.outcome) =>
+            {
+                self.implemented(declined.summary, left);
             }
-            (Stage::Review, Answer::Review(review), _) => {
-                self.reviewed(model, &snapshot.tree, review)
-            }
+            (Stage::Review, Answer::Review(review), _) => self.reviewed(run, review),
             (Stage::Plan | Stage::Implement, Answer::Declined(declined), _) => {
                 self.declined(declined)
             }
-            _ => self.mishap(
-                &format!("{} gave no valid answer", model.id),
-                "it is not one for this stage".into(),
-            ),
+            _ => {
+                pass.mishap = mishap;
+                self.mishap(
+                    &format!("{} gave no valid answer", run.model.id),
+                    "it is not one for this stage".into(),
+                );
+            }
         }
     }
 
@@ -126,7 +121,9 @@ impl Turn<'_> {
             });
             let (id, at) = (comment.unwrap_or_default(), self.cx.now);
             let question = Said { id, by: "Provefab".into(), at, text: summary, accepted: false };
-            self.task.brief.questions.push(question);
+            let brief = &mut self.task.brief;
+            brief.questions.push(question);
+            brief.heard = brief.conversation.iter().map(|said| said.id.clone()).collect();
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     input_limits::ISSUE_BYTES,
     ports::tracker::{Act, Issue, Person, Reply, Rights},
     settings::RepoSettings,
-    task::{Cause, Objection, Said, State, Step},
+    task::{Brief, Cause, Objection, Said, State, Step},
 };
 
 pub(super) fn trusts(repo: &RepoSettings, person: Option<&Person>, needs: Rights) -> bool {
@@ -62,7 +62,7 @@ impl Turn<'_> {
         let new_label = label.filter(|act| authority.label.as_ref() != Some(&act.id));
         self.task.brief.wanted = true;
         let asked = self.task.cause() == Some(Cause::Question);
-        let heard: Vec<_> = self.task.brief.conversation.iter().map(|it| it.id.clone()).collect();
+
         let rewritten = self.task.brief.digest != digest(issue);
 
         self.judge_edits(issue, new_label);
@@ -77,7 +77,7 @@ impl Turn<'_> {
         self.obey_replies(&issue.replies, new_label.map(|act| act.at));
         self.take_text(issue);
 
-        let conversation = &self.task.brief.conversation;
+        let Brief { conversation, heard, .. } = &self.task.brief;
         let answer = conversation.iter().rfind(|said| !heard.contains(&said.id));
         if self.task.cause() == Some(Cause::Question) && (answer.is_some() || rewritten) {
             let by = answer.map_or("a person".into(), |said| said.by.raw().to_owned());

@@ -11,12 +11,21 @@ use crate::{
     render,
     settings::Period,
     task::{Cause, Effect, Step},
+    text::Untrusted,
 };
 
 /// How often a task that waits for a green base fetches it.
 const FETCH_AGAIN: Period = Period::minutes(1);
 
 impl Turn<'_> {
+    /// Invalid rules stop nothing, and are reported wherever the task is.
+    pub fn note_rules(&mut self, invalid: Option<Untrusted>) {
+        if let Some(why) = invalid.as_ref().filter(|_| invalid != self.task.pass.invalid_rules) {
+            self.trouble(format!("the repository's rules are not applied: {}", why.raw()));
+        }
+        self.task.pass.invalid_rules = invalid;
+    }
+
     pub fn baselined(&mut self, base: Base, baseline: Baseline) {
         let pass = &mut self.task.pass;
         let moved = pass.base.as_ref() != Some(&base);

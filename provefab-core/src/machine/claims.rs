@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::Turn;
 use crate::{
+    money::Usd,
     ports::store::{Claim, ClaimId, Held},
-    routing::Availability,
     settings::{Model, Period},
     task::{Job, Running, State},
 };
@@ -52,17 +52,8 @@ impl Turn<'_> {
         self.claims.push(Claim { id, amount: 1, limit: Some(limit.into()), until });
     }
 
-    pub fn availability(&self, model: &Model) -> Availability {
-        let pause = self.held(&pause_name(model));
-        if pause.amount > 0 {
-            Availability::Paused(pause.frees_at)
-        } else if self.task.dead_sign_ins.contains(&model.sign_in()) {
-            Availability::Paused(None)
-        } else if self.held(&slot_id(model, 0).name).amount >= model.max_concurrency.into() {
-            Availability::Busy
-        } else {
-            Availability::Free
-        }
+    pub fn slots_taken(&self, model: &Model) -> u64 {
+        self.held(&slot_id(model, 0).name).amount
     }
 
     /// Takes a slot of `model` and one of the day's runs for the job with this number.
@@ -90,17 +81,18 @@ impl Turn<'_> {
         self.releases.push((slot_id(model, running.number), counts.into()));
     }
 
-    /// Gives back the step and the day's run of a job that never reached a model.
+    /// Gives back the step, the day's run and the dollars of a job that never reached a model.
     pub fn refund_unused_run(&mut self) {
-        let Some(running) = &self.task.job else { return };
-        if running.usage != Default::default() {
-            return;
-        }
+        let unused = |running: &mut Running| running.usage == Default::default();
+        let Some(mut running) = self.task.job.take_if(unused) else { return };
         self.task.counts.steps = self.task.counts.steps.saturating_sub(1);
         if matches!(running.job, Job::Agent { .. }) {
             let counts = self.cx.now < DAY.after(running.started_at);
             self.releases.push((ClaimId { name: RUNS.into(), tag: running.number }, counts.into()));
+            self.charge(&running, Usd::ZERO);
+            running.reserved = Usd::ZERO;
         }
+        self.task.job = Some(running);
     }
 
     fn pull_place(&self) -> ClaimId {

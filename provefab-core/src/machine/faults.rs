@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     Fault,
+    answer::Stage,
     render::{count, moment},
     settings::{Model, Period},
     task::{Cause, Effect},
@@ -40,7 +41,7 @@ impl Turn<'_> {
     }
 
     /// A sign-in's own trouble costs no attempt, and another sign-in may take the stage at once.
-    pub fn model_faulted(&mut self, model: &Model, fault: &Fault) {
+    pub fn model_faulted(&mut self, stage: Stage, model: &Model, fault: &Fault) {
         match fault {
             Fault::RateLimited { until, message } => {
                 self.trouble(format!("{}: {message}", model.id));
@@ -49,11 +50,8 @@ impl Turn<'_> {
             Fault::SignIn(message) => {
                 self.task.dead_sign_ins.push(model.sign_in());
                 self.report_sign_in(&model.sign_in(), message);
-                let others = self.stage().map(|stage| self.need(stage)).is_some_and(|need| {
-                    let models = crate::routing::candidates(self.cx.models, &need);
-                    models.iter().any(|it| !self.task.dead_sign_ins.contains(&it.sign_in()))
-                });
-                if others {
+                let dead = &self.task.dead_sign_ins;
+                if self.candidates(stage).iter().any(|other| !dead.contains(&other.sign_in())) {
                     self.trouble(format!("{}: {message}", model.id));
                 } else {
                     self.await_sign_in(message.clone());

@@ -6,7 +6,7 @@ use crate::{
     input_limits::{CHANGE_BYTES, CHANGE_FILES},
     ports::workspace::{Change, Refusal},
     record::Detail,
-    render, routing,
+    render,
     task::{Cause, Setback, Step},
     text::Untrusted,
 };
@@ -25,34 +25,49 @@ impl Turn<'_> {
             return self.declined(Declined { outcome: Declination::NoChange, summary });
         }
         let tree = change.snapshot.tree.clone();
-        self.keep(change);
+        let described = !self.keep(change) && !self.task.pass.summary.is_blank();
         let pass = &mut self.task.pass;
-        pass.summary = summary;
+        pass.strengthening = false;
+        // The summary goes into the pull request, so an excuse for changing nothing must not replace it.
+        if described {
+            pass.rebuttal = Some(summary);
+        } else {
+            (pass.summary, pass.rebuttal) = (summary, None);
+        }
         let Some((_, setback)) = pass.failed_trees.iter().find(|(failed, _)| *failed == tree)
         else {
-            (pass.setback, pass.step) = (None, Step::Gates);
-            return;
+            pass.setback = None;
+            return self.check_further();
         };
         let setback = setback.clone();
         self.decide("this tree has failed before, which is no progress");
         // Only a stronger model is worth another try at the same failure.
-        let before = routing::candidates(self.cx.models, &self.need(Stage::Implement));
-        self.task.pass.failures += 1;
-        let after = routing::candidates(self.cx.models, &self.need(Stage::Implement));
-        if before == after || self.task.pass.failures >= ATTEMPTS {
+        let (before, pass) = (self.candidates(Stage::Implement), self.task.pass.number);
+        self.climb(setback.clone());
+        let retries = self.task.pass.number == pass && self.task.halt.is_none();
+        if retries && before == self.candidates(Stage::Implement) {
             self.abandon_pass(setback);
-        } else {
-            self.task.pass.setback = Some(setback);
         }
     }
 
-    /// Makes `change` the pass's code. Whatever was measured or approved belongs to another tree.
-    pub fn keep(&mut self, change: Change) {
+    /// Makes `change` the pass's code, and says whether it is new. If so, whatever was measured or
+    /// approved belongs to another tree.
+    pub fn keep(&mut self, change: Change) -> bool {
         let (pass, files) = (&mut self.task.pass, change.files.clone());
+        if pass.snapshot().as_ref() == Some(&change.snapshot) {
+            return false;
+        }
         pass.change = Some(change).filter(|change| !change.files.is_empty());
-        (pass.gated, pass.reproduced_after, pass.commit) = (None, None, None);
+        pass.risks = self.cx.repo.risk.assess(&files);
+        (pass.gated, pass.reproduced_after, pass.proved, pass.commit) = (None, None, None, None);
+        (pass.summary, pass.blame) = (Untrusted::default(), None);
         pass.approvals.clear();
         self.record(Detail::Snapshot { files });
+        let risks: Vec<_> = self.task.pass.risks.iter().map(|risk| &*risk.category).collect();
+        if !risks.is_empty() {
+            self.decide(format!("risk categories: {}", risks.join(", ")));
+        }
+        true
     }
 
     fn refused(&mut self, refusal: Refusal) {
@@ -93,6 +108,7 @@ impl Turn<'_> {
     fn climb(&mut self, setback: Setback) {
         let pass = &mut self.task.pass;
         pass.failures += 1;
+        pass.escalated |= pass.failures + 1 >= ATTEMPTS;
         if pass.failures >= ATTEMPTS {
             self.abandon_pass(setback);
         } else {

@@ -5,8 +5,11 @@
 mod agent;
 mod authorize;
 mod baseline;
+mod budget;
 mod claims;
 mod commands;
+mod engage;
+mod evidence;
 mod faults;
 mod gates;
 mod implement;
@@ -25,7 +28,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 pub use authorize::is_authorized;
+pub(crate) use budget::SPEND;
 pub(crate) use claims::RUNS;
+pub(crate) use intake::unrated;
 pub use publish::Publishable;
 pub(crate) use publish::touches_workflows;
 use turn::Turn;
@@ -34,6 +39,7 @@ use crate::{
     Fault,
     command::Command,
     ports::{
+        classifier::Thresholds,
         forge::Pull,
         review_policy::ReviewPolicy,
         store::{Claim, ClaimId, Held},
@@ -41,6 +47,7 @@ use crate::{
         worker::Usage,
     },
     record::Entry,
+    routing::Prefer,
     settings::{Limits, Model, RepoSettings},
     task::{Job, Outcome, Receipt, Task},
 };
@@ -81,8 +88,12 @@ pub struct Context<'a> {
     pub repo: &'a RepoSettings,
     /// The limits.
     pub limits: &'a Limits,
-    /// The model catalogue.
+    /// The model catalogue, with prices.
     pub models: &'a [Model],
+    /// Which sign-in comes first.
+    pub prefer: Prefer,
+    /// When the classifier's advice is taken.
+    pub thresholds: Thresholds,
     /// The review policy.
     pub policy: &'a dyn ReviewPolicy,
     /// What all tasks hold at `now`.
@@ -136,16 +147,33 @@ fn finished(turn: &mut Turn<'_>, number: u32, result: Result<Box<Outcome>, Fault
     } else {
         turn.task.counts.faults = 0;
     }
-    let Some(job) = turn.end_job() else { return };
-    match (job, result) {
+    let Some(running) = turn.end_job() else { return };
+    match (running.job, result) {
         (_, Err(fault)) => turn.faulted(&fault),
-        (Job::Intake, Ok(Outcome::Intake { pulls, ratings })) => turn.taken_in(&pulls, ratings),
-        (Job::Baseline, Ok(Outcome::Baseline(base, baseline))) => turn.baselined(base, baseline),
-        (Job::Agent { stage, model, snapshot }, Ok(Outcome::Agent { end, left })) => {
-            turn.agent_ended(stage, &model, &snapshot, end, left);
+        (Job::Intake, Ok(Outcome::Intake { pulls, ratings, answered })) => {
+            turn.taken_in(&pulls, ratings, answered)
+        }
+        (Job::Baseline, Ok(Outcome::Baseline(base, baseline, invalid_rules))) => {
+            turn.note_rules(invalid_rules);
+            turn.baselined(base, baseline);
+        }
+        (Job::Agent { stage, model, snapshot }, Ok(Outcome::Agent { end, left, rules })) => {
+            let run = agent::Ended {
+                stage,
+                model: &model,
+                snapshot: &snapshot,
+                rules: &rules,
+                capped: running.capped,
+            };
+            turn.agent_ended(run, end, left);
         }
         (Job::Reproduce(..), Ok(Outcome::Reproduced(run))) => turn.reproduced(run),
-        (Job::Gates(snapshot), Ok(Outcome::Gates(results))) => turn.gated(snapshot.tree, results),
+        (Job::Gates(snapshot), Ok(Outcome::Gates(results, blame))) => {
+            turn.gated(snapshot.tree, results, blame)
+        }
+        (Job::Prove(snapshot, _), Ok(Outcome::Proved(report))) => {
+            turn.proved(snapshot.tree, report)
+        }
         (Job::Seal(_), Ok(Outcome::Sealed { issue, commit, diff })) => {
             turn.sealed(issue.as_deref(), commit, diff);
         }

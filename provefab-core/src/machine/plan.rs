@@ -22,7 +22,7 @@ impl Turn<'_> {
             (pass.reproduced_before, pass.step) = (Some(run), Step::Implement);
         } else {
             pass.reproduced_after = Some(run);
-            self.seek_approval();
+            self.check_further();
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Turn;
 use crate::{
+    evidence::{Report, Severity},
     ids::CommitId,
     ports::{
         forge::{Proposal, Pull},
@@ -16,8 +17,8 @@ use crate::{
     text::Untrusted,
 };
 
-/// A change that may be published. It can be built only when the gates and the approvals name the
-/// snapshot's own tree.
+/// A change that may be published. It can be built only when the gates, the evidence and the
+/// approvals name the snapshot's own tree.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Publishable<'a> {
@@ -29,6 +30,8 @@ pub struct Publishable<'a> {
     pub commit: &'a CommitId,
     /// The gates, all passed.
     pub gates: &'a [GateResult],
+    /// The evidence, with no blocking finding; `None` where it is turned off.
+    pub evidence: Option<&'a Report>,
     /// The approvals.
     pub approvals: &'a [Approval],
 }
@@ -40,11 +43,16 @@ impl<'a> Publishable<'a> {
         let tree = &change.snapshot.tree;
         let passed = gated.tree == *tree && gated.results.iter().all(GateResult::passed);
         let approved = pass.approvals.iter().all(|approval| approval.tree == *tree);
-        (passed && approved && pass.approvals.len() >= approvals).then_some(Self {
+        let evidence = pass.report();
+        let blocked =
+            evidence.is_some_and(|report| !report.findings_of(Severity::Blocking).is_empty());
+        let proved = pass.proved.as_ref()?.tree == *tree && !blocked;
+        (passed && proved && approved && pass.approvals.len() >= approvals).then_some(Self {
             base: pass.base.as_ref()?,
             change,
             commit: pass.commit.as_ref()?,
             gates: &gated.results,
+            evidence,
             approvals: &pass.approvals,
         })
     }
@@ -105,8 +113,8 @@ impl Turn<'_> {
     fn publish(&mut self, effect: impl FnOnce(Publishable<'_>, String) -> Effect) {
         let (task, approvals) = (&self.task, self.cx.policy.approvals(&self.facts()).len());
         let Some(change) = Publishable::new(&task.pass, approvals) else {
-            (self.task.pass.gated, self.task.pass.step) = (None, Step::Gates);
-            return;
+            (self.task.pass.gated, self.task.pass.proved) = (None, None);
+            return self.check_further();
         };
         let suffix = task.pass.number + task.pass.taken_branches;
         let named = || render::branch_name(&task.brief.key, &task.brief.title, suffix);
@@ -125,7 +133,11 @@ impl Turn<'_> {
         }
         self.task.pass.branch = Some(branch);
         let task = self.task.clone();
-        self.publish(|change, branch| Effect::Propose(render::proposal(&task, change, branch)));
+        let unmerged =
+            self.cx.repo.merge.auto && self.cx.policy.after_open(&self.facts()) == AfterOpen::Leave;
+        self.publish(|change, branch| {
+            Effect::Propose(render::proposal(&task, change, branch, unmerged))
+        });
     }
 
     pub fn proposed(&mut self, proposal: Proposal, pull: &Pull) {
@@ -133,6 +145,7 @@ impl Turn<'_> {
         self.task.pass.step = Step::Tend;
         self.post(comments::proposed(pull));
         self.alert = true;
+        self.label_risks();
         self.task.outbox.push(Effect::Release);
         if proposal.draft_warning.is_none()
             && self.cx.policy.after_open(&self.facts()) == AfterOpen::Merge
@@ -140,6 +153,15 @@ impl Turn<'_> {
             self.task.outbox.push(Effect::Merge(pull.number, proposal.commit));
         }
         self.pull_seen(pull, &[]);
+    }
+
+    fn label_risks(&mut self) {
+        let risks: Vec<_> = self.task.pass.risks.iter().map(|risk| risk.category.clone()).collect();
+        let mut stale = std::mem::replace(&mut self.task.outbox.risks, risks.clone());
+        stale.retain(|category| !risks.contains(category));
+        if !risks.is_empty() || !stale.is_empty() {
+            self.task.outbox.push(Effect::Risks(risks, stale));
+        }
     }
 
     /// Makes `pull` the task's pull request, and closes the one that it replaces.

@@ -2,8 +2,9 @@
 
 use super::Turn;
 use crate::{
+    money::Usd,
     render,
-    task::{Cause, Pass, Setback, Step},
+    task::{Cause, Counts, Pass, Setback, Step},
 };
 
 impl Turn<'_> {
@@ -15,7 +16,7 @@ impl Turn<'_> {
             None | Some(Cause::Merged | Cause::WorkflowHold) => {}
             Some(Cause::Backoff | Cause::Busy | Cause::SignIn | Cause::RedBase | Cause::Stuck) => {
                 (self.task.pass.mishap, self.task.pass.recheck_red) = (None, true);
-                self.task.counts.faults = 0;
+                (self.task.counts.faults, self.task.counts.spent) = (0, Usd::ZERO);
                 self.task.dead_sign_ins.clear();
                 self.task.halt = None;
             }
@@ -36,7 +37,7 @@ impl Turn<'_> {
     fn begin_anew(&mut self, number: u32) {
         self.drop_work();
         self.task.pass = Pass { recheck_red: true, ..Pass::new(number) };
-        (self.task.counts.extra_passes, self.task.counts.faults) = (0, 0);
+        self.task.counts = Counts { jobs: self.task.counts.jobs, ..Counts::default() };
         self.task.dead_sign_ins.clear();
         self.task.halt = None;
     }
@@ -52,7 +53,7 @@ impl Turn<'_> {
         self.decide(format!("{why}; a new pass starts from the base"));
         self.task.counts.extra_passes += 1;
         let earlier = Some(setback);
-        self.task.pass =
-            Pass { step: Step::Baseline, earlier, ..Pass::new(self.task.pass.number + 1) };
+        let (unrated, number) = (self.task.pass.unrated, self.task.pass.number + 1);
+        self.task.pass = Pass { step: Step::Baseline, earlier, unrated, ..Pass::new(number) };
     }
 }

@@ -1,20 +1,13 @@
 //! Starts and ends jobs.
 
-use jiff::Timestamp;
-
-use super::{Turn, claims::RUNS};
+use super::Turn;
 use crate::{
     answer::Stage,
+    money::Usd,
     ports::worker::Usage,
     record::Detail,
-    render::moment,
-    routing::{self, Availability, Need, Route},
-    settings::{Model, Period, Tier},
     task::{Cause, Halt, Job, Running, StageRun, Step},
 };
-
-/// How often a busy task looks for itself. A release in its own process wakes it sooner.
-const LOOK_AGAIN: Period = Period::seconds(15);
 
 impl Turn<'_> {
     pub fn start_next_job(&mut self, early: bool) {
@@ -27,19 +20,31 @@ impl Turn<'_> {
         if waited.is_some() {
             self.task.dead_sign_ins.clear();
         }
-        let number = self.task.counts.jobs + 1;
-        if let Some(job) = self.next_job(number) {
-            self.task.counts.jobs = number;
-            self.task.counts.steps += 1;
-            let (now, usage) = (self.cx.now, Usage::default());
-            self.task.job = Some(Running { number, job, started_at: now, renewed_at: now, usage });
+        if let Some(job) = self.next_job() {
+            let (number, now) = (self.task.counts.jobs + 1, self.cx.now);
+            (self.task.counts.jobs, self.task.counts.steps) = (number, self.task.counts.steps + 1);
+            let mut reserved = Usd::ZERO;
+            if let Job::Agent { stage, model, .. } = &job {
+                self.claim_run(model, number);
+                reserved = self.reserve(*stage, model, number);
+            }
+            let (started_at, renewed_at, usage) = (now, now, Usage::default());
+            self.task.job = Some(Running {
+                number,
+                job,
+                started_at,
+                renewed_at,
+                usage,
+                reserved,
+                capped: false,
+            });
         } else if !due && same_wait(waited.as_ref(), self.task.halt.as_ref()) {
             self.task.halt = waited;
         }
     }
 
     /// The job for the present step, or `None` with the task halted.
-    fn next_job(&mut self, number: u32) -> Option<Job> {
+    fn next_job(&mut self) -> Option<Job> {
         let limits = self.cx.limits;
         if self.object() {
             return None;
@@ -69,106 +74,62 @@ impl Turn<'_> {
                 return Some(Job::Reproduce(snapshot, command.cloned().unwrap_or_default()));
             }
             (Step::Gates, Some(snapshot), _) => return Some(Job::Gates(snapshot)),
+            (Step::Prove, Some(snapshot), _) => {
+                return Some(Job::Prove(snapshot, self.expectation()));
+            }
             (Step::Seal, Some(snapshot), _) => return Some(Job::Seal(snapshot)),
             (Step::Plan, Some(snapshot), _) => (snapshot, Stage::Plan),
             (Step::Implement, Some(snapshot), _) => (snapshot, Stage::Implement),
             (Step::Review, Some(snapshot), _) => (snapshot, Stage::Review),
         };
-        let model = self.engage(stage, number)?;
+        let model = self.engage(stage)?;
         Some(Job::Agent { stage, model: Box::new(model), snapshot })
     }
 
-    /// What `stage` needs of a model now.
-    pub fn need(&self, stage: Stage) -> Need {
-        let mut need = Need { tier: Tier::Standard, other_than: Vec::new(), approved: Vec::new() };
-        match stage {
-            Stage::Plan => {}
-            Stage::Implement if self.task.pass.failures >= 2 => need.tier = need.tier.up(),
-            Stage::Implement => {}
-            Stage::Review => {
-                need.tier = need.tier.max(self.missing_approval().unwrap_or(Tier::Fast));
-                need.other_than = self.task.implementers().map(|run| run.family.clone()).collect();
-                need.approved =
-                    self.task.pass.approvals.iter().map(|it| it.model.clone()).collect();
-            }
-        }
-        need
-    }
-
-    /// Chooses a model and claims its run, or halts.
-    fn engage(&mut self, stage: Stage, job: u32) -> Option<Model> {
-        let (runs, most) = (self.held(RUNS), self.cx.limits.max_stage_runs_per_day);
-        if runs.amount >= most.into() {
-            let why =
-                format!("{most} agent runs in 24 hours is the limit of `max_stage_runs_per_day`");
-            self.busy(why, runs.frees_at);
-            return None;
-        }
-        match routing::route(self.cx.models, &self.need(stage), |model| self.availability(model)) {
-            Route::To(model, why) => {
-                self.claim_run(model, job);
-                self.note_transition();
-                self.record(Detail::Routed {
-                    stage,
-                    model: model.id.clone(),
-                    tier: model.tier,
-                    why,
-                });
-                return Some(model.clone());
-            }
-            Route::Wait(model, Availability::Paused(Some(until))) => {
-                let why = format!("{} is at its usage limit until {}", model.id, moment(until));
-                self.busy(why, Some(until));
-            }
-            Route::Wait(model, Availability::Paused(None)) => {
-                self.await_sign_in(format!("{} is not signed in", model.id));
-            }
-            Route::Wait(model, _) => {
-                self.busy(format!("{} is busy with another task", model.id), None)
-            }
-            Route::Nowhere => {
-                self.stop(
-                    Cause::Stuck,
-                    "no model is configured: add a `[[models]]` entry",
-                    String::new(),
-                );
-            }
-        }
-        None
-    }
-
-    fn busy(&mut self, why: String, frees_at: Option<Timestamp>) {
-        self.wait(Cause::Busy, why, frees_at.unwrap_or(LOOK_AGAIN.after(self.cx.now)));
-    }
-
-    pub fn used(&mut self, number: u32, usage: Usage) {
-        if let Some(running) = self.task.job.as_mut().filter(|running| running.number == number) {
-            running.usage += usage;
-        }
-    }
-
     /// Ends the running job, however far it got, and accounts for it.
-    pub fn end_job(&mut self) -> Option<Job> {
+    pub fn end_job(&mut self) -> Option<Running> {
         let running = self.task.job.take()?;
         if let Job::Agent { stage, model, .. } = &running.job {
             self.release_slot(model, &running);
+            let billed = model.billed_price().is_some();
+            let cost = match running.usage == Usage::default() {
+                true => billed.then_some(running.reserved),
+                false => model.price().map(|price| price.of(&running.usage)),
+            };
+            let charged = cost.filter(|_| billed).unwrap_or_default();
+            self.charge(&running, charged);
+            self.task.counts.spent = self.task.counts.spent + charged;
+            let duration = self.cx.now.duration_since(running.started_at);
             let run = StageRun {
                 pass: self.task.pass.number,
                 stage: *stage,
                 model: model.id.clone(),
                 family: model.family(),
                 usage: running.usage,
-                duration: self
-                    .cx
-                    .now
-                    .duration_since(running.started_at)
-                    .try_into()
-                    .unwrap_or_default(),
+                cost,
+                billed,
+                duration: duration.try_into().unwrap_or_default(),
             };
             self.task.runs.push(run.clone());
             self.record(Detail::Ran { run });
         }
-        Some(running.job)
+        Some(running)
+    }
+
+    /// Moves on to the first check that the change has not passed yet.
+    pub fn check_further(&mut self) {
+        let pass = &self.task.pass;
+        self.task.pass.step = if pass.gated.is_none() {
+            Step::Gates
+        } else if pass.reproduction().is_some() && pass.reproduced_after.is_none() {
+            Step::ReproduceAfter
+        } else if pass.proved.is_none() {
+            Step::Prove
+        } else if self.missing_approval().is_some() {
+            Step::Review
+        } else {
+            Step::Seal
+        };
     }
 
     pub fn interrupted(&mut self) {

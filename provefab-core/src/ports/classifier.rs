@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+use super::gates::GateResult;
 use crate::{Fault, answer::ChangeKind, text::Untrusted};
 
 /// Rates issues. It advises and never approves, and the pipeline works without one.
@@ -11,6 +12,54 @@ use crate::{Fault, answer::ChangeKind, text::Untrusted};
 pub trait Classifier: Send + Sync {
     /// Rates the issue with this title and text.
     async fn rate(&self, title: &Untrusted, text: &Untrusted) -> Result<Ratings, Fault>;
+
+    /// The probability that `answer` settles `question` well enough to start on the issue in `text`.
+    async fn suffices(
+        &self,
+        text: &Untrusted,
+        question: &Untrusted,
+        answer: &Untrusted,
+    ) -> Result<f64, Fault>;
+
+    /// The probability that an agent whose latest tool calls are these, oldest first, is in a loop.
+    async fn stuck(&self, calls: &[Untrusted]) -> Result<f64, Fault>;
+
+    /// Why these gates failed on a change that its author describes as `summary`.
+    async fn triage(
+        &self,
+        summary: &Untrusted,
+        failed: &[GateResult],
+    ) -> Result<Rated<Blame>, Fault>;
+}
+
+/// The probabilities above which a classifier's advice is taken.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Thresholds {
+    /// Above it, an issue gets a question instead of a change.
+    pub underspecified: f64,
+    /// Above it, an agent is stopped as stuck.
+    pub looping: f64,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self { underspecified: 0.7, looping: 0.8 }
+    }
+}
+
+/// What a failed gate is put down to.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Blame {
+    /// The change is wrong.
+    Change,
+    /// The machine or a tool is at fault.
+    Environment,
+    /// The gate is unsteady.
+    Flaky,
 }
 
 /// A value with how sure the classifier is of it.

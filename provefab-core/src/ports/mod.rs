@@ -5,6 +5,7 @@
 pub mod classifier;
 pub mod forge;
 pub mod gates;
+pub mod prices;
 pub mod prover;
 pub mod review_policy;
 pub mod sandbox;

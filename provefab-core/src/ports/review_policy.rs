@@ -1,7 +1,13 @@
 //! Decides which approvals a change needs, and what follows once its pull request is open.
 
 use super::workspace::ChangedFile;
-use crate::{answer::ChangeKind, ids::Slug, settings::Tier};
+use crate::{
+    answer::ChangeKind,
+    evidence::Report,
+    ids::Slug,
+    risk::Risk,
+    settings::{MergeSettings, Tier},
+};
 
 /// A pure function of a change's facts. Gates apply whatever it says.
 #[cfg_attr(feature = "testing", mockall::automock)]
@@ -24,6 +30,12 @@ pub struct ChangeFacts {
     pub kind: ChangeKind,
     /// The paths that it touches.
     pub files: Vec<ChangedFile>,
+    /// The risk categories that it falls into.
+    pub risks: Vec<Risk>,
+    /// What its tests were measured to show.
+    pub evidence: Option<Report>,
+    /// What the repository asks of a policy that merges.
+    pub merge: MergeSettings,
 }
 
 /// What follows the opening of a pull request.

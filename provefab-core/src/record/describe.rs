@@ -30,17 +30,32 @@ impl Entry {
                 format!("{stage} goes to {model} ({tier}): {why}")
             }
             Detail::Ran { run } => format!(
-                "{} by {} took {} and used {}",
+                "{} by {} took {}, used {} and cost {}",
                 run.stage,
                 run.model,
                 seconds(&run.duration),
-                crate::render::tokens(&run.usage)
+                crate::render::tokens(&run.usage),
+                crate::render::cost(run)
             ),
             Detail::Answered { answer } => answered(answer),
             Detail::Snapshot { files } => {
                 format!("snapshot: {} changed", count(files.len(), "file"))
             }
             Detail::Gates { results } => format!("gates: {}", tally(results)),
+            Detail::Triaged { blame } => {
+                format!(
+                    "the failure is put down to: {} (confidence {:.2})",
+                    blame.value, blame.confidence
+                )
+            }
+            Detail::Evidence { report } => format!(
+                "evidence: {}; before and after: {}; {}; {} of {} caught",
+                report.verdict,
+                report.before_after.status,
+                count(report.findings.len(), "finding"),
+                report.caught(),
+                count(report.caught() + report.survivors().len(), "mutant")
+            ),
             Detail::Reproduced { run } => format!("the reproduction {}", run.exit),
             Detail::Published { branch, url: Some(url) } => format!("published {branch} as {url}"),
             Detail::Published { branch, url: None } => format!("published {branch}"),
@@ -58,9 +73,26 @@ impl Entry {
                 .iter()
                 .map(|file| format!("{} +{} -{}", file.path.one_line(), file.added, file.removed))
                 .collect(),
+            Detail::Evidence { report } => {
+                let reasons = report.reasons.iter().map(Untrusted::one_line);
+                let tests = report
+                    .before_after
+                    .tests
+                    .iter()
+                    .map(|it| format!("fails before: {}", it.id.one_line()));
+                let findings = report
+                    .findings
+                    .iter()
+                    .map(|it| format!("{} {}: {}", it.id, it.kind, it.detail.one_line()));
+                let survivors = report
+                    .survivors()
+                    .into_iter()
+                    .map(|it| format!("survivor: {}:{}", it.path.one_line(), it.span.line));
+                reasons.chain(tests).chain(findings).chain(survivors).collect()
+            }
             Detail::Reproduced { run } => vec![run.excerpt.raw().to_owned()],
             Detail::Answered { answer } => {
-                let mut lines = vec![answer.summary().raw().to_owned()];
+                let mut lines: Vec<_> = answer.summary().raw().lines().map(String::from).collect();
                 match answer {
                     Answer::Plan(plan) => {
                         lines.extend(plan.files.iter().map(|path| format!("file: {}", path.raw())));

@@ -7,8 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     answer::{Answer, Stage},
+    evidence::Report,
     ids::{CommitId, TreeId},
-    ports::{classifier::Ratings, gates::GateResult, sandbox::Finished, workspace::ChangedFile},
+    ports::{
+        classifier::{Blame, Rated, Ratings},
+        gates::GateResult,
+        sandbox::Finished,
+        workspace::ChangedFile,
+    },
     settings::Tier,
     task::{StageRun, State},
     text::Untrusted,
@@ -107,6 +113,16 @@ pub enum Detail {
         /// One for each gate.
         results: Vec<GateResult>,
     },
+    /// The classifier triaged a failed gate.
+    Triaged {
+        /// What it puts the failure down to.
+        blame: Rated<Blame>,
+    },
+    /// The change's tests were measured.
+    Evidence {
+        /// What they show.
+        report: Box<Report>,
+    },
     /// The plan's reproduction ran.
     Reproduced {
         /// How it went.
@@ -134,7 +150,7 @@ pub enum Detail {
 impl Detail {
     pub(crate) fn tag(&self) -> Tag {
         match self {
-            Self::Rated { .. } | Self::Answered { .. } => Tag::Claim,
+            Self::Rated { .. } | Self::Triaged { .. } | Self::Answered { .. } => Tag::Claim,
             Self::Acted { .. } => Tag::Human,
             Self::Routed { .. } | Self::Decided { .. } => Tag::Inferred,
             _ => Tag::Fact,

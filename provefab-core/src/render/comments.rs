@@ -54,7 +54,7 @@ struct Progress<'a> {
     task: &'a Task,
     state: State,
     reason: String,
-    steps: [(&'static str, bool); 6],
+    steps: [(&'static str, bool); 7],
 }
 
 pub(crate) fn progress(task: &Task) -> String {
@@ -64,6 +64,7 @@ pub(crate) fn progress(task: &Task) -> String {
         ("Plan", past(Step::Plan)),
         ("Implement", past(Step::Implement)),
         ("Gates", past(Step::Gates)),
+        ("Evidence", past(Step::Prove)),
         ("Review", past(Step::Review)),
         ("Pull request", past(Step::Push)),
     ];

@@ -2,6 +2,7 @@
 
 mod branch;
 pub(crate) mod comments;
+mod evidence;
 pub(crate) mod prompts;
 mod pull;
 
@@ -10,11 +11,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 pub use branch::branch_name;
+pub use evidence::evidence_markdown;
 pub(crate) use pull::{commit_message, proposal};
 
 use crate::{
     ports::{gates::GateResult, worker::Usage},
-    task::{Finding, Setback},
+    task::{Finding, Setback, StageRun},
     text::{Untrusted, code_block, code_span},
 };
 
@@ -42,6 +44,15 @@ pub(crate) fn tokens(usage: &Usage) -> String {
     }
     let input = usage.input.saturating_add(usage.cache_read).saturating_add(usage.cache_write);
     format!("{input} tokens in ({} cached), {} out", usage.cache_read, usage.output)
+}
+
+pub(crate) fn cost(run: &StageRun) -> String {
+    match run.cost {
+        None => "an unknown amount".into(),
+        Some(cost) if !run.billed => format!("nothing extra ({cost} at list price)"),
+        Some(cost) if run.usage == Usage::default() => format!("{cost} (estimated)"),
+        Some(cost) => cost.to_string(),
+    }
 }
 
 /// Inline code that may stand in a table's cell.
@@ -79,7 +90,13 @@ pub(crate) fn findings(findings: &[&Finding]) -> String {
         let place = finding.place().map(|place| format!(", {}", code_span(place.raw())));
         let (number, said) = (finding.number, &finding.said);
         let text = said.text.excerpt(2_000).inert_line();
-        format!("- **F{number}** ({}{}): {text}", said.severity, place.unwrap_or_default())
+        let rule = said.rule.as_ref().map(|rule| format!(", rule {}", rule.inert_line()));
+        format!(
+            "- **F{number}** ({}{}{}): {text}",
+            said.severity,
+            place.unwrap_or_default(),
+            rule.unwrap_or_default()
+        )
     });
     items.collect::<Vec<_>>().join("\n")
 }
@@ -88,6 +105,11 @@ pub(crate) fn setback_line(setback: &Setback) -> String {
     match setback {
         Setback::Gates(failed) => format!("the change fails {}", commands(failed)),
         Setback::Protected(changed) => format!("the change edits the protected {}", paths(changed)),
+        Setback::Evidence(findings) => {
+            let kinds: std::collections::BTreeSet<_> =
+                findings.iter().map(|it| it.kind.to_string()).collect();
+            format!("the evidence blocks the change: {}", listed(kinds.iter().map(String::as_str)))
+        }
     }
 }
 
@@ -95,6 +117,9 @@ pub(crate) fn setback_details(setback: &Setback) -> String {
     match setback {
         Setback::Gates(failed) => failures(failed),
         Setback::Protected(_) => String::new(),
+        Setback::Evidence(findings) => {
+            findings.iter().map(evidence::finding).collect::<Vec<_>>().join("\n")
+        }
     }
 }
 

@@ -5,7 +5,9 @@ use askama::Template;
 use super::filled;
 use crate::{
     answer::Stage,
-    ports::worker::Attachment,
+    evidence::{self, ProofStatus, Report, Severity},
+    ports::{classifier::Blame, worker::Attachment},
+    rules::Rule,
     task::{Finding, Setback, Task},
     text::{Untrusted, code_span},
 };
@@ -14,22 +16,36 @@ use crate::{
 const INLINE_DIFF_BYTES: usize = 150 * 1024;
 const DIFF_FILE: &str = "change.diff";
 
+/// The most measured findings, tests or mutants in one list.
+const MOST_ITEMS: usize = 25;
+
+/// What a repository's maintainers tell one stage.
+pub(crate) struct Guidance {
+    /// The rules that apply.
+    pub rules: Vec<Rule>,
+    /// `AGENTS.md`, or else `CLAUDE.md`.
+    pub notes: Option<Untrusted>,
+}
+
 #[derive(Template)]
 #[template(path = "prompts/plan.md", escape = "none")]
 struct Plan<'a> {
     task: &'a Task,
+    guidance: &'a Guidance,
 }
 
 #[derive(Template)]
 #[template(path = "prompts/implement.md", escape = "none")]
 struct Implement<'a> {
     task: &'a Task,
+    guidance: &'a Guidance,
 }
 
 #[derive(Template)]
 #[template(path = "prompts/review.md", escape = "none")]
 struct Review<'a> {
     task: &'a Task,
+    guidance: &'a Guidance,
     diff: Option<Untrusted>,
 }
 
@@ -43,7 +59,29 @@ fn lines(items: &[Untrusted]) -> String {
 
 fn finding(finding: &Finding) -> String {
     let place = finding.place().map(|place| format!("{}\n", place.one_line()));
-    data(format!("{}{}", place.unwrap_or_default(), finding.said.text.raw()))
+    let rule = finding.said.rule.as_ref().map(|rule| format!("\nRule: {}", rule.raw()));
+    data(format!(
+        "{}{}{}",
+        place.unwrap_or_default(),
+        finding.said.text.raw(),
+        rule.unwrap_or_default()
+    ))
+}
+
+fn measured(finding: &evidence::Finding) -> String {
+    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
+    let place = finding.path.as_ref().map(|path| format!("{}{line}", path.one_line()).into());
+    let parts = place.iter().chain([&finding.detail]).chain(&finding.excerpt);
+    data(parts.map(|part| part.excerpt(2_000).raw().to_owned()).collect::<Vec<_>>().join("\n"))
+}
+
+fn proving(report: &Report) -> String {
+    let tests = report.before_after.tests.iter().take(MOST_ITEMS);
+    lines(&tests.map(|test| test.id.clone()).collect::<Vec<_>>())
+}
+
+fn rule(rule: &Rule) -> String {
+    data(format!("R{}: {}\n{}", rule.number, rule.summary.raw(), rule.text.raw()))
 }
 
 fn changed_files(task: &Task) -> String {
@@ -54,15 +92,20 @@ fn changed_files(task: &Task) -> String {
 }
 
 /// The prompt for `stage`, and the files that go with it. Only a review uses `diff`.
-pub(crate) fn prompt(task: &Task, stage: Stage, diff: Untrusted) -> (String, Vec<Attachment>) {
+pub(crate) fn prompt(
+    task: &Task,
+    stage: Stage,
+    guidance: &Guidance,
+    diff: Untrusted,
+) -> (String, Vec<Attachment>) {
     match stage {
-        Stage::Plan => (filled(Plan { task }), Vec::new()),
-        Stage::Implement => (filled(Implement { task }), Vec::new()),
+        Stage::Plan => (filled(Plan { task, guidance }), Vec::new()),
+        Stage::Implement => (filled(Implement { task, guidance }), Vec::new()),
         Stage::Review if diff.raw().len() <= INLINE_DIFF_BYTES => {
-            (filled(Review { task, diff: Some(diff) }), Vec::new())
+            (filled(Review { task, guidance, diff: Some(diff) }), Vec::new())
         }
         Stage::Review => (
-            filled(Review { task, diff: None }),
+            filled(Review { task, guidance, diff: None }),
             vec![Attachment { name: DIFF_FILE, content: diff }],
         ),
     }

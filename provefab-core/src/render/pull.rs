@@ -3,11 +3,13 @@
 
 use askama::Template;
 
-use super::{cell, count, filled, seconds, tokens};
+use super::{cell, count, evidence, filled, paths, seconds, tokens};
 use crate::{
+    evidence::Severity,
     machine::Publishable,
+    money::Usd,
     ports::forge::Proposal,
-    task::{Finding, Task},
+    task::{Finding, StageRun, Task},
     text::{self, code_span},
 };
 
@@ -20,6 +22,8 @@ const MOST_FINDINGS: usize = 12;
 struct PullText<'a> {
     task: &'a Task,
     change: Publishable<'a>,
+    /// Whether the repository asks for a merge that will not happen.
+    unmerged: bool,
 }
 
 impl PullText<'_> {
@@ -27,6 +31,18 @@ impl PullText<'_> {
     fn cross_reviewed(&self) -> bool {
         let wrote = |family: &String| self.task.implementers().any(|run| run.family == *family);
         !self.change.approvals.iter().any(|approval| wrote(&approval.family))
+    }
+
+    /// The measured findings that the reviewer accepted, which a maintainer should read first.
+    fn to_judge(&self) -> Vec<String> {
+        let findings =
+            self.change.evidence.iter().flat_map(|report| report.findings_of(Severity::Review));
+        findings.map(evidence::finding).collect()
+    }
+
+    fn billed(&self) -> Option<Usd> {
+        let costs = self.task.runs.iter().filter(|run| run.billed).filter_map(|run| run.cost);
+        costs.reduce(|sum, cost| sum + cost)
     }
 
     fn flaky(&self) -> bool {
@@ -52,19 +68,35 @@ impl PullText<'_> {
     }
 }
 
+fn cost(run: &StageRun) -> String {
+    match run.cost {
+        None => "unknown".into(),
+        Some(cost) if !run.billed => format!("not billed ({cost} at list price)"),
+        Some(_) => super::cost(run),
+    }
+}
+
 fn title(task: &Task) -> String {
     let title = text::head(&task.brief.title.plain_line(), 200);
     if title.is_empty() { format!("Change for issue {}", task.brief.key) } else { title }
 }
 
-pub(crate) fn proposal(task: &Task, change: Publishable<'_>, branch: String) -> Proposal {
+pub(crate) fn proposal(
+    task: &Task,
+    change: Publishable<'_>,
+    branch: String,
+    unmerged: bool,
+) -> Proposal {
     Proposal {
         branch,
         commit: change.commit.clone(),
         base: change.base.branch.clone(),
         title: title(task),
-        body: filled(PullText { task, change }),
-        draft_warning: None,
+        body: filled(PullText { task, change, unmerged }),
+        draft_warning: change
+            .evidence
+            .and_then(evidence::shortfall)
+            .map(|(word, _)| format!("[{word}]")),
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Period;
-use crate::answer::Stage;
+use crate::{answer::Stage, money::Usd};
 
 /// The `[limits]` table. Counters live in the store, so a restart resets none of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -23,6 +23,10 @@ pub struct Limits {
     pub retry_delays: Vec<Period>,
     /// The most agent runs in any 24 hours, over all repositories.
     pub max_stage_runs_per_day: u32,
+    /// The most dollars of API-key spend on one task, until a person restarts it.
+    pub max_usd_per_task: Usd,
+    /// The most dollars of API-key spend in any 24 hours, over all repositories.
+    pub max_usd_per_day: Usd,
     /// The most pull requests that Provefab keeps open or in the making in one repository.
     pub max_open_prs: u32,
     /// The most jobs that a task starts with no outside event between them.
@@ -39,6 +43,8 @@ impl Default for Limits {
             max_auto_passes: 3,
             retry_delays: [5, 15, 45].map(Period::minutes).into(),
             max_stage_runs_per_day: 60,
+            max_usd_per_task: Usd::dollars(10),
+            max_usd_per_day: Usd::dollars(50),
             max_open_prs: 10,
             max_drive_steps: 200,
         }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::money::{Price, Usd};
+
 /// How capable, and so how costly, a model is.
 #[derive(
     Clone,
@@ -94,6 +96,19 @@ pub struct Model {
     /// The variables handed to a `command` worker.
     #[serde(default)]
     pub pass_env: Vec<String>,
+    /// Its `provider/model` in the price list. By default it is matched by name.
+    pub price_id: Option<String>,
+    /// Dollars for a million input tokens, in place of the list's. It needs `price_out`.
+    pub price_in: Option<Usd>,
+    /// Dollars for a million output tokens, in place of the list's. It needs `price_in`.
+    pub price_out: Option<Usd>,
+    /// Dollars for a million tokens read from a cache. By default `price_in`.
+    pub price_cache_read: Option<Usd>,
+    /// Dollars for a million tokens written to a cache. By default `price_in`.
+    pub price_cache_write: Option<Usd>,
+    /// Orders one vendor's subscription models, lightest first. By default its price over that of
+    /// the vendor's cheapest listed model.
+    pub quota_weight: Option<f64>,
 }
 
 fn one() -> u32 {
@@ -129,6 +144,12 @@ impl Model {
             base_url: None,
             allow_hosts: Vec::new(),
             pass_env: Vec::new(),
+            price_id: None,
+            price_in: None,
+            price_out: None,
+            price_cache_read: None,
+            price_cache_write: None,
+            quota_weight: None,
         }
     }
 
@@ -155,6 +176,21 @@ impl Model {
     /// How it is really paid for: Pi and `command` always count as an API key.
     pub fn paid_by(&self) -> Auth {
         if matches!(self.worker.as_str(), "pi" | "command") { Auth::ApiKey } else { self.auth }
+    }
+
+    /// Its price, if it has one.
+    pub fn price(&self) -> Option<Price> {
+        Some(Price::new(
+            self.price_in?,
+            self.price_out?,
+            self.price_cache_read,
+            self.price_cache_write,
+        ))
+    }
+
+    /// Its price, if using it costs money and so counts towards the budgets.
+    pub fn billed_price(&self) -> Option<Price> {
+        self.price().filter(|price| self.paid_by() == Auth::ApiKey && price.rank() > Usd::ZERO)
     }
 
     /// The name of the login that it shares with other entries, and that a usage limit pauses.

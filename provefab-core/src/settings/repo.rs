@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Period;
-use crate::ids::Slug;
+use super::{MergeSettings, Period};
+use crate::{ids::Slug, risk::RiskSettings};
 
 /// A shell command that every change must pass.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +42,10 @@ pub struct RepoSettings {
     pub foreground: bool,
     /// Whether Pi may load the base commit's Pi settings.
     pub trust_pi_project: bool,
+    /// Which paths are risky, and what a change to them gets.
+    pub risk: RiskSettings,
+    /// What a review policy that merges should go by.
+    pub merge: MergeSettings,
 }
 
 impl RepoSettings {
@@ -56,6 +60,8 @@ impl RepoSettings {
             hold_workflow_changes: true,
             foreground: false,
             trust_pi_project: false,
+            risk: RiskSettings::default(),
+            merge: MergeSettings::default(),
         }
     }
 }

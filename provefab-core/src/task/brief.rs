@@ -26,6 +26,8 @@ pub struct Brief {
     pub conversation: Vec<Said>,
     /// The questions that were put to its people, oldest first.
     pub questions: Vec<Said>,
+    /// The comments that counted when the last question was asked.
+    pub heard: BTreeSet<String>,
     /// What trusted people wrote after `/provefab retry`.
     pub feedback: Vec<Untrusted>,
     /// Who asked for the work.
@@ -86,6 +88,14 @@ impl Brief {
         parts.map(Untrusted::raw).collect::<Vec<_>>().join("\n\n").into()
     }
 
+    /// The last question with what has been said since, if anything has.
+    pub fn last_exchange(&self) -> Option<(&Untrusted, Untrusted)> {
+        let question = self.questions.last()?;
+        let since = self.conversation.iter().filter(|said| !self.heard.contains(&said.id));
+        let answer = since.map(|said| said.text.raw()).collect::<Vec<_>>().join("\n\n");
+        (!answer.is_empty()).then(|| (&question.text, answer.into()))
+    }
+
     pub(super) fn new(issue: &Issue) -> Self {
         Self {
             id: issue.id.clone(),
@@ -96,6 +106,7 @@ impl Brief {
             body: Untrusted::default(),
             conversation: Vec::new(),
             questions: Vec::new(),
+            heard: BTreeSet::new(),
             feedback: Vec::new(),
             authority: Authority::default(),
             objection: None,

@@ -22,6 +22,8 @@ pub enum Effect {
     Comment(CommentKey, String),
     /// Leave the issue with this state label, and no other.
     Mark(Option<Mark>),
+    /// Give the issue the labels of the first risk categories, and take those of the second off.
+    Risks(Vec<String>, Vec<String>),
     /// Create this branch at this commit.
     Push(String, CommitId),
     /// Open the pull request.
@@ -94,6 +96,12 @@ impl Mark {
     }
 }
 
+/// The label of a risk category in a repository whose trigger is `prefix`.
+pub fn risk_label(prefix: &str, category: &str) -> Label {
+    let description = format!("Provefab's change touches the risk category {category}");
+    Label { name: format!("{prefix}:risk-{category}"), colour: "e99695".into(), description }
+}
+
 /// An effect with its number. A receipt with another number is stale.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Queued {
@@ -129,6 +137,8 @@ pub struct Outbox {
     pub queued: u32,
     /// The state label last asked for.
     pub mark: Option<Mark>,
+    /// The risk categories whose labels were last asked for.
+    pub risks: Vec<String>,
 }
 
 impl Outbox {

@@ -9,9 +9,11 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Fault,
     answer::Stage,
+    evidence::{Expect, Report},
     ids::CommitId,
+    money::Usd,
     ports::{
-        classifier::Ratings,
+        classifier::{Blame, Rated, Ratings},
         forge::Pull,
         gates::{Baseline, GateResult},
         sandbox::Finished,
@@ -44,6 +46,8 @@ pub enum Job {
     Reproduce(Snapshot, Untrusted),
     /// Run the pass's gates.
     Gates(Snapshot),
+    /// Measure the change's tests.
+    Prove(Snapshot, Expect),
     /// Read the issue once more, and commit the snapshot.
     Seal(Snapshot),
 }
@@ -57,20 +61,26 @@ pub enum Outcome {
         pulls: Vec<Pull>,
         /// The classifier's answer, if there is a classifier.
         ratings: Option<Result<Ratings, Fault>>,
+        /// The probability that the last question has been answered well enough, if it was judged.
+        answered: Option<f64>,
     },
-    /// From [`Job::Baseline`].
-    Baseline(Base, Baseline),
+    /// From [`Job::Baseline`], with why the base's rules cannot be applied, if they cannot.
+    Baseline(Base, Baseline, Option<Untrusted>),
     /// From [`Job::Agent`].
     Agent {
         /// How the run ended, or why the model could not be asked.
         end: Result<StageEnd, Fault>,
         /// What an implementer left, however its run ended.
         left: Option<Result<Change, Refusal>>,
+        /// The numbers of the repository's rules that it was given.
+        rules: Vec<u32>,
     },
     /// From [`Job::Reproduce`].
     Reproduced(Finished),
-    /// From [`Job::Gates`].
-    Gates(Vec<GateResult>),
+    /// From [`Job::Gates`], with the classifier's view of a repeated failure.
+    Gates(Vec<GateResult>, Option<Rated<Blame>>),
+    /// From [`Job::Prove`]; `None` where evidence is turned off.
+    Proved(Option<Box<Report>>),
     /// From [`Job::Seal`].
     Sealed {
         /// The issue as it stands now.
@@ -95,6 +105,10 @@ pub struct Running {
     pub renewed_at: Timestamp,
     /// The tokens that it has reported.
     pub usage: Usage,
+    /// What it holds of the day's budget.
+    pub reserved: Usd,
+    /// Whether it has reached a dollar cap, and must hand in what it has.
+    pub capped: bool,
 }
 
 /// An agent run that has ended, in whatever way.
@@ -110,6 +124,11 @@ pub struct StageRun {
     pub family: String,
     /// The tokens that it reported.
     pub usage: Usage,
+    /// What those cost at the model's price, if it has one. For a billed run that reported
+    /// none, it is the estimate that was reserved.
+    pub cost: Option<Usd>,
+    /// Whether that cost is billed, rather than covered by a subscription.
+    pub billed: bool,
     /// How long it took.
     pub duration: Duration,
 }

@@ -11,13 +11,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use brief::{Authority, Brief, Objection, Said};
-pub use effect::{Backoff, Effect, Mark, Outbox, Queued, Receipt};
+pub use effect::{Backoff, Effect, Mark, Outbox, Queued, Receipt, risk_label};
 pub use halt::{Cause, Halt, State};
 pub use job::{Job, Outcome, Running, StageRun};
-pub use pass::{Approval, Finding, Gated, Pass, Setback, Step};
+pub use pass::{Approval, Finding, Gated, Pass, Proved, Setback, Step};
 
 use crate::{
     ids::{CommentKey, Slug},
+    money::Usd,
     ports::{classifier::Ratings, forge::PullState, tracker::Issue},
     text::Untrusted,
 };
@@ -66,6 +67,8 @@ pub struct Counts {
     pub extra_passes: u32,
     /// Transient faults in a row.
     pub faults: u32,
+    /// API-key spend since a person last restarted it.
+    pub spent: Usd,
 }
 
 /// A pull request that the task opened.

@@ -6,12 +6,15 @@ use serde::{Deserialize, Serialize};
 use super::State;
 use crate::{
     answer::{Plan, ReviewFinding, ReviewSeverity},
+    evidence::{self, Report},
     ids::{CommitId, TreeId},
     ports::{
+        classifier::Blame,
         gates::GateResult,
         sandbox::Finished,
         workspace::{Base, Change, Snapshot},
     },
+    risk::Risk,
     text::Untrusted,
 };
 
@@ -34,6 +37,8 @@ pub enum Step {
     Gates,
     /// Run the plan's reproduction on the snapshot.
     ReproduceAfter,
+    /// Measure the change's tests.
+    Prove,
     /// Run a reviewer.
     Review,
     /// Read the issue once more, and commit.
@@ -59,6 +64,8 @@ pub struct Pass {
     pub number: u32,
     /// What it does next.
     pub step: Step,
+    /// Whether the classifier could not be asked.
+    pub unrated: bool,
     /// Where it starts from.
     pub base: Option<Base>,
     /// The gates that the change must pass.
@@ -71,6 +78,8 @@ pub struct Pass {
     pub red_since: Option<Timestamp>,
     /// Whether a person asked for this pass, so that a red base is worth another run.
     pub recheck_red: bool,
+    /// Why the base's rules are not applied, if they are not.
+    pub invalid_rules: Option<Untrusted>,
     /// What the pass before this one failed on.
     pub earlier: Option<Setback>,
     /// The planner's answer.
@@ -83,16 +92,34 @@ pub struct Pass {
     pub change: Option<Change>,
     /// The implementer's account of it.
     pub summary: Untrusted,
+    /// Why the implementer left the change as it was, when it was last sent back.
+    pub rebuttal: Option<Untrusted>,
+    /// The risk categories that the change falls into.
+    pub risks: Vec<Risk>,
     /// Why the last attempt came back to the implementer.
     pub setback: Option<Setback>,
     /// How many attempts came back before review.
     pub failures: u32,
+    /// Whether a retry has failed too, so that the pass runs a tier up.
+    pub escalated: bool,
+    /// What the classifier put the last failed gate down to.
+    pub blame: Option<Blame>,
+    /// Whether it has waited once for an environment that was blamed.
+    pub waited_for_environment: bool,
     /// The trees that came back, each with why.
     pub failed_trees: Vec<(TreeId, Setback)>,
     /// What went wrong with the present stage's last run, which gets one more.
     pub mishap: Option<Untrusted>,
     /// The gates' last run.
     pub gated: Option<Gated>,
+    /// The evidence step's last result.
+    pub proved: Option<Proved>,
+    /// Whether an unproven fix has gone back.
+    pub sent_unproven: bool,
+    /// Whether surviving mutants have gone back.
+    pub sent_survivors: bool,
+    /// Whether the implementer is now asked for better tests.
+    pub strengthening: bool,
     /// How many reviews asked for changes.
     pub rounds: u32,
     /// The approvals given.
@@ -115,6 +142,17 @@ pub enum Setback {
     Gates(Vec<GateResult>),
     /// It changed these protected paths, and was discarded.
     Protected(Vec<Untrusted>),
+    /// Its evidence has these blocking findings.
+    Evidence(Vec<evidence::Finding>),
+}
+
+/// The evidence on one tree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proved {
+    /// What was measured.
+    pub tree: TreeId,
+    /// The report; `None` where evidence is turned off.
+    pub report: Option<Box<Report>>,
 }
 
 /// The gates' results on one tree.
@@ -174,6 +212,18 @@ impl Pass {
         changed.or_else(|| self.base.as_ref().map(Base::snapshot))
     }
 
+    /// The gates, and then the checks of the change's risk categories, each once.
+    pub fn checks(&self) -> Vec<String> {
+        let mut seen = std::collections::BTreeSet::new();
+        let all = self.gates.iter().chain(self.risks.iter().flat_map(|risk| &risk.checks));
+        all.filter(|command| seen.insert(command.trim())).cloned().collect()
+    }
+
+    /// The evidence report on the change as it stands.
+    pub fn report(&self) -> Option<&Report> {
+        self.proved.as_ref()?.report.as_deref()
+    }
+
     /// The plan's reproduction command.
     pub fn reproduction(&self) -> Option<&Untrusted> {
         self.plan.as_ref()?.reproduction.as_ref().filter(|command| !command.is_blank())
@@ -198,12 +248,16 @@ impl Pass {
             Step::Implement if self.setback.is_some() => {
                 (State::Implementing, "correcting an attempt that failed its checks")
             }
+            Step::Implement if self.strengthening => {
+                (State::Implementing, "strengthening the tests, as the evidence asks")
+            }
             Step::Implement if self.rounds > 0 => {
                 (State::Implementing, "addressing the review's findings")
             }
             Step::Implement => (State::Implementing, "making the change"),
             Step::Gates => (State::Gating, "running the gates on a clean copy"),
             Step::ReproduceAfter => (State::Gating, "running the reproduction on the change"),
+            Step::Prove => (State::Proving, "measuring what the tests really show"),
             Step::Review => (State::Reviewing, "reviewing the change"),
             Step::Seal | Step::Push => (State::Publishing, "publishing the tree that passed"),
             Step::Tend => (State::PrOpen, "ready for a maintainer"),

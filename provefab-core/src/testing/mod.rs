@@ -18,7 +18,7 @@ pub use people::{maintainer, stranger, triager};
 pub use scripted_worker::{Run, ScriptedWorker};
 
 pub use crate::ports::{
-    classifier::MockClassifier, forge::MockForge, gates::MockGateRunner, prover::MockProver,
-    review_policy::MockReviewPolicy, sandbox::MockSandbox, store::MockStore, tracker::MockTracker,
-    worker::MockWorker, workspace::MockCheckout, workspace::MockWorkspace,
+    classifier::MockClassifier, forge::MockForge, gates::MockGateRunner, prices::MockPriceFeed,
+    prover::MockProver, review_policy::MockReviewPolicy, sandbox::MockSandbox, store::MockStore,
+    tracker::MockTracker, worker::MockWorker, workspace::MockCheckout, workspace::MockWorkspace,
 };

@@ -28,6 +28,7 @@ pub struct Run {
     stage: Stage,
     writes: Vec<[String; 2]>,
     usage: Option<Usage>,
+    calls: usize,
     takes: Duration,
     end: Result<StageEnd, Fault>,
 }
@@ -35,7 +36,7 @@ pub struct Run {
 impl Run {
     /// A run of `stage` that ends in this way.
     pub fn ending(stage: Stage, end: Result<StageEnd, Fault>) -> Self {
-        Self { stage, writes: Vec::new(), usage: None, takes: Duration::ZERO, end }
+        Self { stage, writes: Vec::new(), usage: None, calls: 0, takes: Duration::ZERO, end }
     }
 
     /// A run of `stage` that answers with this JSON, valid or not.
@@ -74,6 +75,11 @@ impl Run {
     /// It reports this usage as soon as it starts.
     pub fn using(self, usage: Usage) -> Self {
         Self { usage: Some(usage), ..self }
+    }
+
+    /// It reports this many tool calls as soon as it starts.
+    pub fn calling(self, calls: usize) -> Self {
+        Self { calls, ..self }
     }
 
     /// It takes this long on Tokio's clock.
@@ -118,6 +124,9 @@ impl Worker for ScriptedWorker {
         for [path, content] in &run.writes {
             let write = Command::new(["write", path, content], timeout);
             sandbox.run(Command { writes_tree: stage.writes(), ..write }).await?;
+        }
+        for _ in 0..run.calls {
+            events.send(WorkerEvent::ToolCall { tool: "shell".into(), detail: "ls".into() }).ok();
         }
         if let Some(usage) = run.usage {
             events.send(WorkerEvent::Used(usage)).ok();

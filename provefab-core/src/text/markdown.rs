@@ -33,7 +33,7 @@ pub fn code_span(text: &str) -> String {
 const REFERENCE: &str = r"(?:[\w.-]+/[\w.-]+)?#\d+|GH-\d+|https?://[^\s`]+";
 
 /// The words with which a pull request or a commit closes an issue.
-pub(crate) const CLOSING_WORD: &str = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)";
+pub(crate) const CLOSING_WORD: &str = r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)";
 
 /// A closing word is matched on the raw text, inside code too, so it must be kept apart from the
 /// reference that follows it.
@@ -55,12 +55,14 @@ pub(super) fn defuse_plain(line: &str) -> String {
 pub(super) fn inert(line: &str) -> String {
     static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
         let code = format!(r"(?:`[^`]+`|@[\w/-]+|{REFERENCE}|www\.[^\s`]+)+");
-        Regex::new(&format!(r"(?i)(?<code>{code})|[\\`*_\[\]<>#|~&$!]|^[-+=]|^\d+[.)]"))
+        Regex::new(&format!(r"(?i)(?<code>{code})|[\\`*_\[\]<>#|~&$]|^[-+=]|^\d+[.)]"))
             .expect("a valid pattern")
     });
     let line = without_closing_words(line.trim());
     let escaped = ACTIVE.replace_all(&line, |found: &Captures<'_>| match found.name("code") {
         Some(code) => code_span(&code.as_str().replace('`', "")),
+        // Between letters an underscore has no meaning, and names read better without a backslash.
+        None if &found[0] == "_" && within_word(&line, found.get_match().start()) => "_".into(),
         None => {
             let (digits, mark) = found[0].split_at(found[0].len() - 1);
             format!("{digits}\\{mark}")
@@ -69,9 +71,14 @@ pub(super) fn inert(line: &str) -> String {
     escaped.into_owned()
 }
 
+fn within_word(line: &str, at: usize) -> bool {
+    let letter = |c: char| c.is_ascii_alphanumeric();
+    line[..at].ends_with(letter) && line[at + 1..].starts_with(letter)
+}
+
 pub(super) fn quote(text: &str) -> String {
     let text = without_closing_words(text.trim());
-    let quoted = text.lines().map(|line| match line.trim_start().strip_prefix("- ") {
+    let quoted = text.lines().map(|line| match line.trim().strip_prefix("- ") {
         Some(item) => format!("> - {}", inert(item)),
         None => format!("> {}", inert(line)).trim_end().to_owned(),
     });

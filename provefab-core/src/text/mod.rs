@@ -1,6 +1,7 @@
 //! Outside text, and the only ways to put it into a prompt, a page or a terminal.
 
 mod markdown;
+mod redactor;
 mod visible;
 
 use std::fmt;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use markdown::{CLOSING_WORD, prose, prose_lines};
 pub use markdown::{code_block, code_span};
+pub use redactor::{REDACTED, Redactor};
 
 /// Text written by a person, a model or a repository's code.
 ///

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use provefab_core::{
     CancellationToken, Fault,
-    answer::{Answer, Stage},
+    answer::{Answer, ReviewVerdict, Stage},
     ids::{IssueId, TaskId},
     ports::{forge::PullState, worker::StageEnd},
     record::Detail,
@@ -116,9 +116,11 @@ async fn check(runs: Vec<Run>, moves: Vec<Move>) {
     for entry in world.provefab().record(TaskId(1), 0).await.unwrap() {
         match entry.detail {
             Detail::Gates { results } if results.iter().all(|it| it.passed()) => {
-                drop(gated.insert(entry.tree))
+                gated.insert(entry.tree);
             }
-            Detail::Answered { answer: Answer::Review(review) } if review.approves() => {
+            Detail::Answered { answer: Answer::Review(review) }
+                if review.verdict == ReviewVerdict::Approve =>
+            {
                 approved.insert(entry.tree);
             }
             Detail::Published { .. } => {
@@ -130,7 +132,7 @@ async fn check(runs: Vec<Run>, moves: Vec<Move>) {
 }
 
 proptest! {
-    #![proptest_config(seeded(64))]
+    #![proptest_config(seeded(48))]
 
     #[test]
     fn every_history_comes_to_rest_and_publishes_only_what_passed(

@@ -1,5 +1,7 @@
 //! Outside text stays text, and the parsers take anything.
 
+use std::sync::LazyLock;
+
 use proptest::prelude::*;
 use provefab_core::{
     answer::{Answer, Stage},
@@ -9,6 +11,7 @@ use provefab_core::{
     text::{Untrusted, code_block, head, head_and_tail},
 };
 use pulldown_cmark::{Event, Options, Parser, Tag};
+use regex::Regex;
 
 use crate::world::seeded;
 
@@ -63,8 +66,11 @@ fn hostile() -> impl Strategy<Value = String> {
 }
 
 fn assert_inert(markdown: &str) {
-    let active = regex::Regex::new(r"@\w|#\d|GH-\d|https?://\w|www\.\w").unwrap();
-    let closing = regex::Regex::new(r"(?i)\b(fixes|closes):?\s+`*(\w+/\w+)?#\d").unwrap();
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [r"@\w|#\d|GH-\d|https?://\w|www\.\w", r"(?i)\b(fixes|closes):?\s+`*(\w+/\w+)?#\d"]
+            .map(|pattern| Regex::new(pattern).unwrap())
+    });
+    let [active, closing] = &*PATTERNS;
     assert!(!closing.is_match(markdown), "{markdown:?}");
     for event in pulldown_cmark::TextMergeStream::new(Parser::new_ext(markdown, Options::all())) {
         match event {

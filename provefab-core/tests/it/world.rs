@@ -12,6 +12,7 @@ use provefab_core::{
     Builder, CancellationToken, Progress, Project, Provefab, Summary,
     answer::Stage,
     ids::{IssueId, TaskId},
+    ports::prover::Prover,
     settings::{Gate, Limits, Model, RepoSettings, Tier},
     task::State,
     testing::{
@@ -48,6 +49,7 @@ pub struct World {
     pub settings: RepoSettings,
     pub limits: Limits,
     pub models: Vec<Model>,
+    pub prover: Option<Arc<dyn Prover>>,
     pub extras: Box<dyn Fn(Builder) -> Builder>,
     pub alerts: Arc<Mutex<Vec<State>>>,
     store: Arc<MemoryStore>,
@@ -67,6 +69,7 @@ impl World {
                 model("writer", "one", Tier::Standard),
                 model("reader", "two", Tier::Standard),
             ],
+            prover: None,
             extras: Box::new(|builder| builder),
             alerts: Arc::default(),
             store: Arc::default(),
@@ -107,6 +110,7 @@ impl World {
             forge: self.forge.clone(),
             workspace: Arc::new(self.code.clone()),
             gates: Arc::new(self.code.clone()),
+            prover: self.prover.clone(),
         };
         let mut builder = Provefab::builder(self.store.clone())
             .project(project)
