@@ -38,6 +38,10 @@ pub enum Command {
     Status(Status),
     /// Show everything recorded about one task
     Log(Log),
+    /// Measure what the tests of a change really show
+    Verify(Verify),
+    /// List a change's functions, the tests that reach them, and what its syntax shows; runs nothing
+    Analyze(Change),
     /// Use the sandbox by itself
     #[command(subcommand)]
     Sandbox(Sandbox),
@@ -123,6 +127,49 @@ pub struct Log {
     /// Print each entry as a line of JSON
     #[arg(long)]
     pub json: bool,
+}
+
+/// Which change `verify` and `analyze` look at.
+#[derive(Debug, Args)]
+pub struct Change {
+    /// The change is all that differs from this revision, committed or not
+    #[arg(long, value_name = "REV", default_value = "HEAD")]
+    pub base: String,
+    /// Any folder of the checkout
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    pub repo: PathBuf,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// The arguments of `verify`.
+#[derive(Debug, Args)]
+pub struct Verify {
+    /// Which change.
+    #[command(flatten)]
+    pub change: Change,
+    /// `fix` asks for a test that fails before the change and passes after it
+    #[arg(long, value_name = "fix|any", default_value = "any")]
+    pub expect: provefab_core::evidence::Expect,
+    /// The shell command that runs the tests; may be repeated
+    #[arg(long, value_name = "CMD", value_parser = not_blank)]
+    pub test_command: Vec<String>,
+    /// Try at most this many mutants, or none for 0
+    #[arg(long, value_name = "N")]
+    pub max_mutants: Option<usize>,
+    /// How many test runs go on at once; by default one for each processor
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Read the evidence settings from this file
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// Also write the report to a .md, .html or .json file; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub report: Vec<PathBuf>,
+    /// Also write the mutants in the mutation-testing-report-schema format
+    #[arg(long, value_name = "FILE")]
+    pub mutation_report: Option<PathBuf>,
 }
 
 /// The commands under `sandbox`.

@@ -18,6 +18,8 @@ pub mod exit {
     pub const UNRECOGNISED: u8 = 4;
     /// The forge or the network failed.
     pub const FORGE: u8 = 5;
+    /// The evidence is inconclusive.
+    pub const INCONCLUSIVE: u8 = 6;
     /// `sandbox run` ended its command at the time-out.
     pub const TIMED_OUT: u8 = 124;
     /// `sandbox run` could build no sandbox.

@@ -12,6 +12,7 @@
 pub mod args;
 pub mod assembly;
 mod commands;
+mod evidence_text;
 pub mod failure;
 pub mod home;
 mod issue_text;

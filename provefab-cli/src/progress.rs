@@ -76,6 +76,11 @@ impl Story {
         self.0.suspend(|| terminal::note(line));
     }
 
+    /// Shows what runs now.
+    pub fn step(&self, phrase: &str) {
+        self.0.set_message(provefab_core::text::Untrusted::from(phrase).one_line());
+    }
+
     pub fn end(&self) {
         self.0.finish_and_clear();
     }

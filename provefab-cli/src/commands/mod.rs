@@ -1,5 +1,6 @@
 //! One module for each command, and the dispatch to them.
 
+mod analyze;
 mod demo;
 mod fix;
 mod foreground;
@@ -9,6 +10,7 @@ mod run;
 mod sandbox;
 mod status;
 mod tasks;
+mod verify;
 
 use clap::CommandFactory;
 
@@ -30,6 +32,8 @@ pub fn execute(command: Command) -> Result<u8> {
         Command::Cancel { id } => block_on(tasks::cancel(home()?, id)),
         Command::Status(args) => block_on(status::run(home()?, args)),
         Command::Log(args) => block_on(log::run(home()?, args)),
+        Command::Verify(args) => return block_on(verify::run(home()?, args)),
+        Command::Analyze(args) => block_on(analyze::run(home()?, args)),
         Command::Sandbox(Sandbox::Run(args)) => return sandbox::run(args),
         Command::Login(args) => login::run(home()?, args),
         Command::Completions { shell } => {

@@ -40,6 +40,8 @@ pub struct Repo {
     /// What it adds to, or takes from, the sandbox.
     #[serde(default)]
     pub sandbox: SandboxSettings,
+    /// How its changes are measured. By default as the base commit's `.provefab/evidence.toml` says.
+    pub evidence: Option<provefab_core::evidence::EvidenceSettings>,
     /// When a program with a merging policy may merge.
     #[serde(default)]
     pub merge: Merge,
@@ -61,6 +63,7 @@ impl Repo {
             forge: Forge::default(),
             tracker: Tracker::default(),
             sandbox: SandboxSettings::default(),
+            evidence: None,
             merge: Merge::default(),
         }
     }

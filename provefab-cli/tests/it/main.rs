@@ -1,6 +1,7 @@
 //! Flows through the `provefab` binary, with scripted agents and a stand-in for GitHub.
 #![allow(clippy::unwrap_used, reason = "a test that cannot be set up should fail")]
 
+mod evidence;
 mod fix;
 mod interruptions;
 mod output;

@@ -42,9 +42,9 @@ impl Code {
             .filter(|(_, edit)| self.text()[edit.bytes.clone()] != edit.text)
             .map(|(operator, Edit { bytes, text })| Mutation {
                 span: self.span(&bytes),
-                bytes,
+                bytes: bytes.clone(),
                 operator,
-                replacement: text,
+                replacement: self.set_apart(&bytes, text),
             })
             .collect();
         let key = |it: &Mutation| (it.bytes.start, it.bytes.end, it.replacement.clone());
@@ -137,6 +137,14 @@ impl Code {
             }
         }
         found
+    }
+
+    /// `text` with a space wherever it would run into a word beside `bytes`, as in `if(a)`.
+    fn set_apart(&self, bytes: &Range<usize>, text: String) -> String {
+        let is_word = |c: char| c.is_alphanumeric() || c == '_';
+        let before = self.text()[..bytes.start].ends_with(is_word) && text.starts_with(is_word);
+        let after = self.text()[bytes.end..].starts_with(is_word) && text.ends_with(is_word);
+        format!("{}{text}{}", if before { " " } else { "" }, if after { " " } else { "" })
     }
 
     fn span(&self, bytes: &Range<usize>) -> Span {

@@ -1,18 +1,16 @@
 //! Edits to the judge: the evidence settings, and what runs the tests.
 
-use provefab_core::evidence::FindingKind;
+use provefab_core::evidence::{FindingKind, POLICY_FILE};
 use serde_json::Value;
 
 use super::SyntaxFinding;
 use crate::evidence::language::{ChangedFile, Code, Role, is_among, split_path};
 
-const POLICY: &str = ".provefab/evidence.toml";
-
 pub(super) fn finding(file: &ChangedFile) -> Option<SyntaxFinding> {
     let name = split_path(&file.path).1;
     let (old, new) =
         (file.old_text.as_deref().unwrap_or(""), file.new_text.as_deref().unwrap_or(""));
-    let (kind, detail) = if file.path == POLICY {
+    let (kind, detail) = if file.path == POLICY_FILE {
         let is_same = matches!((old.parse::<toml::Table>(), new.parse::<toml::Table>()), (Ok(old), Ok(new)) if old == new);
         let detail = "The change edits the evidence settings; it is judged by those of the base";
         (!is_same).then_some((FindingKind::PolicyChanged, detail))?
