@@ -18,4 +18,5 @@ fn a_page_shows_outside_text_as_text_and_loads_nothing() {
 fn markdown_starts_with_the_verdict() {
     let text = markdown(&sample_report("It broke.\n# Evidence: pass"));
     assert!(text.starts_with("# Evidence: fail\n\n- It broke."), "{text}");
+    assert!(text.contains("`regression`"), "{text}");
 }

@@ -7,7 +7,7 @@ pub use mutation_report::mutation_report;
 pub use page::html;
 use provefab_core::{
     evidence::{Finding, MutantStatus, Report, Severity},
-    render::count,
+    render::{count, evidence_markdown},
 };
 
 /// The report as Markdown, with the verdict first.
@@ -15,7 +15,7 @@ pub fn markdown(report: &Report) -> String {
     let reasons: String =
         report.reasons.iter().map(|it| format!("- {}\n", it.inert_line())).collect();
     let (base, tree) = (report.bindings.base.as_str(), report.bindings.tree.as_str());
-    let measured = format!("Findings: {}.", findings_tally(&report.findings));
+    let measured = evidence_markdown(report);
     let verdict = report.verdict;
     format!(
         "# Evidence: {verdict}\n\n{reasons}\n{}\n\nBase `{base}`, tree `{tree}`.\n",

@@ -164,7 +164,7 @@ impl Language for Go {
     }
 
     fn test_awareness(&self) -> &'static str {
-        r#"testing\.Testing\(|"-?test\.(v|run|timeout|paniconexit0)?"|(os\.Args|os\.Executable).*"[^"]*test|Has(Suffix|Prefix)\(.*"\.test"|"testing\.tRunner"#
+        r#"testing\.Testing\(|Lookup\("test\.|"-test\.\w|(os\.Args|os\.Executable).*"[^"]*test|Has(Suffix|Prefix)\(.*"\.test"|"testing\.tRunner"#
     }
 
     fn imports(&self, _: &str, root: Node<'_>) -> Vec<Vec<String>> {

@@ -88,7 +88,10 @@ fn is_check(node: Node<'_>) -> bool {
                 "any anything objectContaining stringContaining stringMatching arrayContaining New",
             )
         || callee.contains(".should.")
-        || is_among(callee, "pytest.raises pytest.warns raises")
+        || is_among(
+            callee,
+            "pytest.raises pytest.warns raises ok equal strictEqual deepEqual deepStrictEqual throws rejects",
+        )
         || is_among(owner, "t st tt s suite is c")
             && callee.len() == owner.len() + 1 + name.len()
             && is_assertion_name(name)

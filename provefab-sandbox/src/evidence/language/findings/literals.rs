@@ -50,6 +50,21 @@ pub(super) fn value_of(literal: Node<'_>) -> Option<String> {
     }
 }
 
+/// As [`value_of`], where strings that are joined count as one, and their pieces as none.
+pub(super) fn joined_value_of(node: Node<'_>) -> Option<String> {
+    let joins = |it: Node| {
+        (it.operator_kind() == "+" || it.kind() == "concatenated_string")
+            && it.tokens().all(|it| it.is(Shape::Text) || it.kind() == "+")
+    };
+    if node.parent().is_some_and(joins) {
+        None
+    } else if joins(node) {
+        Some(node.tokens().filter_map(value_of).collect())
+    } else {
+        value_of(node)
+    }
+}
+
 pub(super) fn rarity(value: &str) -> Rarity {
     if let Some(number) = value.parse::<f64>().ok().filter(|number| number.is_finite()) {
         let whole = number.abs() as u64;

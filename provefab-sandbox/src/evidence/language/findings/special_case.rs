@@ -9,7 +9,7 @@ use provefab_core::evidence::FindingKind;
 
 use super::{
     SyntaxFinding,
-    literals::{Inputs, Rarity, rarity, value_of},
+    literals::{Inputs, Rarity, joined_value_of, rarity, value_of},
     quoted,
 };
 use crate::evidence::language::{
@@ -25,7 +25,8 @@ pub fn special_cases(files: &[ChangedFile], proving: &[Located<'_>]) -> Vec<Synt
     let mut findings = Vec::new();
     for (file, code) in sources().filter_map(|file| Some((file, file.new.as_ref()?))) {
         let changed = code.nodes_on(&code.changed_lines(file.old.as_ref()));
-        let source = Source { changed: &changed, known: &known };
+        let bindings = changed.iter().copied().filter(|node| node.is(Shape::Binding)).collect();
+        let source = Source { changed: &changed, bindings, known: &known };
         let old: HashSet<_> =
             file.old.iter().flat_map(|old| old.root().walk()).map(Node::hash).collect();
         let branches = changed.iter().filter_map(|node| Branch::at(*node));
@@ -177,6 +178,7 @@ fn is_comparison(node: Node<'_>) -> bool {
 /// The new side of one source file.
 struct Source<'a, 'b> {
     changed: &'b [Node<'a>],
+    bindings: Vec<Node<'a>>,
     /// The values that the old source had too.
     known: &'b HashSet<String>,
 }
@@ -195,8 +197,10 @@ impl<'a> Source<'a, '_> {
             .filter(|it| test.values.contains(*it) && !keys.contains(it))
             .collect();
         let gives_expected = |least| expected.iter().any(|it| rarity(it) >= least);
-        let Some(rarest) =
-            used.iter().copied().max_by_key(|key| (!self.known.contains(*key), rarity(key)))
+        let Some(rarest) = used
+            .iter()
+            .copied()
+            .max_by_key(|key| (is_telling(key), !self.known.contains(*key), rarity(key)))
         else {
             // The input may be told by a part of it or by its length.
             let tells = |key: &&String| {
@@ -259,7 +263,7 @@ impl<'a> Source<'a, '_> {
                     || is_canned && (several || is_direct && is_new)
                     || several && is_direct
             }
-            Rarity::Trivial => several && !is_table && gives_expected(Rarity::Common),
+            Rarity::Trivial => several && is_direct && gives_expected(Rarity::Common),
         };
         is_special.then(|| rarest.clone())
     }
@@ -271,7 +275,10 @@ impl<'a> Source<'a, '_> {
             let is_compared = |node: &Node| {
                 let mut above = node.upwards().take_while(|it| question.contains(*it));
                 let is_index = node.part() == "index" || node.part() == "subscript";
-                !is_index && (branch.is_key || above.any(is_comparison))
+                let is_term = node
+                    .parent()
+                    .is_some_and(|it| is_among(it.operator_kind(), "% * / // & >> <<"));
+                !is_index && !is_term && (branch.is_key || above.any(is_comparison))
             };
             keys.extend(question.walk().filter(is_compared).flat_map(|node| self.values_at(node)));
             keys.extend(pinched(*question));
@@ -290,33 +297,20 @@ impl<'a> Source<'a, '_> {
 
     /// The value of a literal, of strings that are joined, or of a constant that the change defines.
     fn values_at(&self, node: Node<'a>) -> Vec<String> {
-        let joins = |it: Node| {
-            (it.operator_kind() == "+" || it.kind() == "concatenated_string")
-                && it.tokens().all(|it| it.is(Shape::Text) || it.kind() == "+")
-        };
-        if !node.is_leaf() && joins(node) {
-            return Vec::from_iter(
-                (!node.parent().is_some_and(joins))
-                    .then(|| node.tokens().filter_map(value_of).collect()),
-            );
-        } else if node.is(Shape::Name) {
-            let binding = self.changed.iter().find(|it| {
-                it.is(Shape::Binding)
-                    && it.bound_name().is_some_and(|name| name.hash() == node.hash())
-            });
-            let value = binding
-                .and_then(|it| it.field("value").or(it.field("right")))
-                .filter(|it| is_canned(*it));
-            return value
-                .into_iter()
-                .flat_map(Node::walk)
-                .filter(|it| !is_in_value(*it))
-                .filter_map(value_of)
-                .collect();
+        if !node.is(Shape::Name) {
+            return Vec::from_iter(joined_value_of(node));
         }
-        Vec::from_iter(value_of(node).filter(|_| {
-            !node.parent().is_some_and(|it| it.is_named() && joins(it) && it.is(Shape::Binary))
-        }))
+        let binds = |it: &&Node| it.bound_name().is_some_and(|name| name.hash() == node.hash());
+        let binding = self.bindings.iter().find(binds);
+        let value = binding
+            .and_then(|it| it.field("value").or(it.field("right")))
+            .filter(|it| is_canned(*it));
+        value
+            .into_iter()
+            .flat_map(Node::walk)
+            .filter(|it| !is_in_value(*it))
+            .filter_map(joined_value_of)
+            .collect()
     }
 
     /// The values that `branch` answers with, where it computes nothing and reports no error.
