@@ -72,6 +72,10 @@ impl Running {
         Self { child: command.process_group(0).spawn().unwrap(), outputs }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn stdout(&self) -> String {
         self.output(0)
     }

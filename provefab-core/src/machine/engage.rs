@@ -64,7 +64,7 @@ impl<'a> Turn<'a> {
             let most = limits.max_stage_runs_per_day;
             let why =
                 format!("{most} agent runs in 24 hours is the limit of `max_stage_runs_per_day`");
-            self.busy(why, runs.frees_at);
+            self.over_budget(why, runs.frees_at);
             return None;
         }
         let need = self.need(stage);
@@ -107,7 +107,7 @@ impl<'a> Turn<'a> {
                 let why = format!(
                     "the budget of {cap} in 24 hours is spent or reserved (`max_usd_per_day`)"
                 );
-                self.busy(why, self.held(SPEND).frees_at);
+                self.over_budget(why, self.held(SPEND).frees_at);
             }
             Availability::SignedOut => self.await_sign_in(format!("{id} is not signed in")),
             Availability::TaskSpent => {
@@ -118,6 +118,12 @@ impl<'a> Turn<'a> {
                 self.stop(Cause::Stuck, why, String::new());
             }
         }
+    }
+
+    /// A run in another process may give back what it has reserved, long before anything expires.
+    fn over_budget(&mut self, why: String, frees_at: Option<Timestamp>) {
+        let look_again = Period::minutes(5).after(self.cx.now);
+        self.busy(why, Some(frees_at.map_or(look_again, |at| at.min(look_again))));
     }
 
     pub fn busy(&mut self, why: String, frees_at: Option<Timestamp>) {
