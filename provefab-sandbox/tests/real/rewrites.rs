@@ -57,7 +57,7 @@ fn rust() {
             "cart.rs",
             text,
             &format!("rustc --test --edition {edition} cart.rs && ./cart"),
-            &[20, 21, 22, 23, 24, 25, 26],
+            &[20, 21, 22, 23, 24, 25],
         );
     }
 }
@@ -65,7 +65,7 @@ fn rust() {
 #[test]
 fn python() {
     let text = include_str!("../it/language/samples/cart.py.txt");
-    check("cart.py", text, "python3 -m unittest cart", &[17, 21, 22, 23]);
+    check("cart.py", text, "python3 -m unittest cart", &[17, 20, 21, 22, 23]);
 }
 
 #[test]
@@ -77,5 +77,5 @@ fn javascript() {
 #[test]
 fn go() {
     let text = include_str!("../it/language/samples/cart.go.txt");
-    check("cart_test.go", text, "go test -count=1 cart_test.go", &[19, 21, 26]);
+    check("cart_test.go", text, "go test -count=1 cart_test.go", &[19, 21, 26, 27]);
 }

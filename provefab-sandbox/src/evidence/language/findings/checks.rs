@@ -26,6 +26,8 @@ pub(super) enum Reach {
 #[derive(Clone)]
 pub(super) struct Check<'a> {
     pub(super) node: Node<'a>,
+    /// The same, with the failure that a condition leads to.
+    pub(super) whole: Node<'a>,
     /// The expressions that it looks at, without any message.
     pub(super) operands: Vec<String>,
     pub(super) strength: Strength,
@@ -49,6 +51,7 @@ pub(super) fn checks_in(body: Node<'_>) -> Vec<Check<'_>> {
         checks.push(match guard.and_then(|guard| Some((guard, guard.condition()?.bare()))) {
             Some((guard, condition)) => Check {
                 node: condition,
+                whole: guard,
                 operands: operands_of(condition),
                 strength: guard_strength(condition),
                 reach: reach_of(guard, body),
@@ -57,6 +60,7 @@ pub(super) fn checks_in(body: Node<'_>) -> Vec<Check<'_>> {
                 let operands = operands_of(node);
                 Check {
                     node,
+                    whole: node,
                     strength: strength_of(node, &operands),
                     operands,
                     reach: reach_of(node, body),

@@ -263,7 +263,7 @@ impl<'a> Source<'a, '_> {
                     || is_canned && (several || is_direct && is_new)
                     || several && is_direct
             }
-            Rarity::Trivial => several && is_direct && gives_expected(Rarity::Common),
+            Rarity::Trivial => false,
         };
         is_special.then(|| rarest.clone())
     }

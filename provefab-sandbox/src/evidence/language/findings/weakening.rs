@@ -136,7 +136,7 @@ impl<'a> Gains<'a> {
 
     /// Whether the tests' side has as many of `check` as it had.
     fn has_moved(&self, check: &Check) -> bool {
-        self.surplus.get(&check.node.hash()).is_some_and(|more| *more >= 0)
+        self.surplus.get(&check.whole.hash()).is_some_and(|more| *more >= 0)
     }
 
     /// How `new` checks less than `old`.
