@@ -12,6 +12,7 @@ use crate::{
     terminal,
 };
 
+const SIGKILL: u8 = 9;
 const NO_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// Returns the command's own exit code. It reads no settings and starts no thread pool.
@@ -40,6 +41,10 @@ pub(super) fn run(args: SandboxRun) -> Result<u8> {
         Exit::TimedOut => {
             terminal::complain("the command was ended at its time-out");
             exit::TIMED_OUT
+        }
+        limit @ (Exit::OutOfMemory | Exit::TooManyProcesses) => {
+            terminal::complain(format_args!("the command {limit}"));
+            exit::SIGNALLED + SIGKILL
         }
     })
 }

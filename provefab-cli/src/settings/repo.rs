@@ -38,7 +38,7 @@ pub struct Repo {
     #[serde(default)]
     pub tracker: Tracker,
     /// What it adds to, or takes from, the sandbox.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "SandboxSettings::checked")]
     pub sandbox: SandboxSettings,
     /// How its changes are measured. By default as the base commit's `.provefab/evidence.toml` says.
     pub evidence: Option<provefab_core::evidence::EvidenceSettings>,

@@ -97,6 +97,10 @@ pub enum Exit {
     Signal(i32),
     /// At its time-out.
     TimedOut,
+    /// At the sandbox's limit on memory.
+    OutOfMemory,
+    /// At the sandbox's limit on processes and threads.
+    TooManyProcesses,
 }
 
 impl Exit {
@@ -112,6 +116,8 @@ impl fmt::Display for Exit {
             Self::Code(code) => write!(f, "exited with {code}"),
             Self::Signal(signal) => write!(f, "was ended by signal {signal}"),
             Self::TimedOut => f.write_str("timed out"),
+            Self::OutOfMemory => f.write_str("was ended at the sandbox's `max_memory`"),
+            Self::TooManyProcesses => f.write_str("was ended at the sandbox's `max_processes`"),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, ffi::OsString, fmt, path::PathBuf};
 
+use secrecy::SecretString;
+
 /// The user's account, as the caller captured it. A runtime reads no variable by itself.
 ///
 /// ```
@@ -20,6 +22,8 @@ pub struct Host {
     /// Paths that no command sees, such as Provefab's home, except for the parts of them that a
     /// policy or a command names.
     pub hidden: Vec<PathBuf>,
+    /// The caller's own secrets, which are redacted in all output.
+    pub secrets: Vec<SecretString>,
 }
 
 impl Host {
@@ -31,7 +35,7 @@ impl Host {
             .into_iter()
             .filter_map(|(name, value)| text(name.into()).zip(text(value.into())))
             .collect();
-        Self { home: env.get("HOME").map(PathBuf::from), env, hidden: Vec::new() }
+        Self { home: env.get("HOME").map(PathBuf::from), env, ..Self::default() }
     }
 
     /// The same account, with `path` out of sight.

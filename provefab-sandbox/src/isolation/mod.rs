@@ -20,16 +20,19 @@
 //! }
 //! ```
 
-#[cfg(target_os = "linux")]
 mod account;
 mod host;
 mod native;
-#[cfg(target_os = "linux")]
 mod output;
+mod paths;
 mod policy;
-#[cfg(target_os = "linux")]
+mod protection;
 mod proxy;
+mod scratch;
 mod settings;
+mod start;
+mod step;
+mod whiteout;
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -42,7 +45,7 @@ use provefab_core::{
 pub use host::Host;
 pub use native::{Native, init};
 pub use policy::{Layers, Network, Policy, TREE, Tree};
-pub use settings::SandboxSettings;
+pub use settings::{RuntimeChoice, SandboxSettings};
 
 /// A way to carry out a [`Policy`].
 ///

@@ -1,16 +1,76 @@
 //! The `[repos.sandbox]` table.
 
-use std::path::{Component, Path, PathBuf};
+use std::{
+    num::NonZeroU32,
+    path::{Component, Path, PathBuf},
+};
 
+use bytesize::ByteSize;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
+/// With less, a shell does not start. So small a number was meant in another unit.
+const LEAST_MEMORY: ByteSize = ByteSize::mb(16);
+const USUAL_PROCESSES: u32 = 8192;
+
+/// Which runtime carries out a repository's policy.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "PathBuf", into = "PathBuf")]
+pub enum RuntimeChoice {
+    /// The built-in one.
+    Native,
+    /// Anthropic's sandbox runtime: this executable, or else the `srt` on `PATH`.
+    Srt(Option<PathBuf>),
+    /// Podman or Docker.
+    Container,
+}
+
+impl Default for RuntimeChoice {
+    fn default() -> Self {
+        if cfg!(target_os = "linux") { Self::Native } else { Self::Srt(None) }
+    }
+}
+
+impl TryFrom<PathBuf> for RuntimeChoice {
+    type Error = String;
+
+    fn try_from(name: PathBuf) -> Result<Self, String> {
+        match name.to_str() {
+            Some("native") => Ok(Self::Native),
+            Some("srt") => Ok(Self::Srt(None)),
+            Some("container") => Ok(Self::Container),
+            _ if name.is_absolute() => Ok(Self::Srt(Some(name))),
+            _ => Err(format!(
+                "{name:?} is no runtime: write `native`, `srt`, `container`, or the absolute path \
+                 of an SRT executable"
+            )),
+        }
+    }
+}
+
+impl From<RuntimeChoice> for PathBuf {
+    fn from(choice: RuntimeChoice) -> Self {
+        match choice {
+            RuntimeChoice::Native => "native".into(),
+            RuntimeChoice::Srt(path) => path.unwrap_or("srt".into()),
+            RuntimeChoice::Container => "container".into(),
+        }
+    }
+}
+
 /// What a repository adds to, or takes from, the sandbox of every stage and command.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxSettings {
-    /// Whether commands have a loopback of their own, for test servers.
-    pub allow_local_network: bool,
+    /// `native`, `srt`, `container`, or the path of an SRT executable. By default `native` on
+    /// Linux, and `srt` elsewhere.
+    #[schemars(with = "String")]
+    pub runtime: RuntimeChoice,
+    /// The image that the `container` runtime runs commands in.
+    pub image: Option<String>,
+    /// Whether commands have a loopback of their own, for test servers. By default they have one
+    /// wherever it is private.
+    pub allow_local_network: Option<bool>,
     /// Existing literal paths, in the tree or absolute, that nothing may change.
     #[serde(deserialize_with = "protected_paths")]
     pub protected_paths: Vec<PathBuf>,
@@ -20,25 +80,82 @@ pub struct SandboxSettings {
     /// Absolute paths to show read-only.
     #[serde(deserialize_with = "absolute_paths")]
     pub allow_read: Vec<PathBuf>,
-}
-
-impl Default for SandboxSettings {
-    fn default() -> Self {
-        Self {
-            allow_local_network: true,
-            protected_paths: Vec::new(),
-            deny_read: Vec::new(),
-            allow_read: Vec::new(),
-        }
-    }
+    /// The memory that one command may use with all its processes, like `8GB`. By default three
+    /// quarters of the machine's.
+    #[schemars(with = "Option<String>")]
+    pub max_memory: Option<ByteSize>,
+    /// The processes and threads that one command may have at once. By default 8192.
+    pub max_processes: Option<NonZeroU32>,
 }
 
 impl SandboxSettings {
-    /// Refuses the paths that are wrong whatever the tree holds. Loading a table and opening a view
-    /// both do this; opening also refuses protected paths that are missing or have an alias.
+    /// Reads a table, and [checks](Self::check) it. It is meant for `#[serde(deserialize_with)]`.
+    pub fn checked<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let settings = Self::deserialize(from)?;
+        settings.check().map(|()| settings).map_err(D::Error::custom)
+    }
+
+    /// Refuses the settings that are wrong whatever the tree holds. Opening a view
+    /// does this too, and also refuses protected paths that are missing or have an alias.
     pub fn check(&self) -> Result<(), String> {
         self.protected_paths.iter().try_for_each(|path| protectable(path))?;
-        self.deny_read.iter().chain(&self.allow_read).try_for_each(|path| absolute(path))
+        self.deny_read.iter().chain(&self.allow_read).try_for_each(|path| absolute(path))?;
+        if self.max_memory.is_some_and(|limit| limit < LEAST_MEMORY) {
+            return Err("`max_memory` is below 16MB: write it with its unit, like \"8GB\"".into());
+        }
+        match (&self.runtime, &self.image) {
+            (RuntimeChoice::Container, None) => {
+                Err("the `container` runtime needs an `image` that has the project's tools".into())
+            }
+            (RuntimeChoice::Container, Some(image))
+                if !image.starts_with(|c: char| c.is_ascii_alphanumeric()) =>
+            {
+                Err(format!("{image:?} is not the name of an image"))
+            }
+            (RuntimeChoice::Native | RuntimeChoice::Srt(_), Some(_)) => {
+                Err("`image` is used by containers alone: add `runtime = \"container\"`".into())
+            }
+            (RuntimeChoice::Srt(_), None) => self.check_for_srt(cfg!(target_os = "macos")),
+            (RuntimeChoice::Container, _) => self.check_for_containers(),
+            (RuntimeChoice::Native, None) => Ok(()),
+        }
+    }
+
+    /// Refuses what SRT cannot keep.
+    pub(super) fn check_for_srt(&self, on_macos: bool) -> Result<(), String> {
+        let other = if on_macos { "container" } else { "native" };
+        let why = match self.allow_local_network {
+            Some(true) if on_macos => {
+                "SRT on macOS has no private loopback, so `allow_local_network = true` would open \
+                 this machine's own ports"
+            }
+            Some(false) if !on_macos => {
+                "SRT on Linux cannot turn the loopback off, as `allow_local_network = false` asks"
+            }
+            _ if self.max_memory.is_some() => "SRT cannot keep `max_memory`",
+            _ if self.max_processes.is_some() => "SRT cannot keep `max_processes`",
+            _ => return Ok(()),
+        };
+        Err(format!("{why}: remove that key, or set `runtime = \"{other}\"`"))
+    }
+
+    /// Refuses what no container can keep.
+    pub(super) fn check_for_containers(&self) -> Result<(), String> {
+        if self.allow_local_network == Some(false) {
+            return Err("a container always has a loopback of its own: remove \
+                        `allow_local_network = false`, or set `runtime = \"native\"`"
+                .into());
+        }
+        Ok(())
+    }
+
+    /// The limit on memory in bytes, on a machine that has `installed` bytes.
+    pub(super) fn memory_limit(&self, installed: u64) -> u64 {
+        self.max_memory.map_or(installed / 4 * 3, |limit| limit.as_u64())
+    }
+
+    pub(super) fn process_limit(&self) -> u32 {
+        self.max_processes.map_or(USUAL_PROCESSES, NonZeroU32::get)
     }
 }
 
@@ -96,12 +213,34 @@ mod tests {
             ("deny_read = ['~/.aws']", "not an absolute path"),
             ("allow_read = ['/']", "root"),
             ("protect_paths = []", "protected_paths"),
+            ("runtime = 'docker'", "`container`"),
+            ("runtime = 'bin/srt'", "absolute path"),
+            ("runtime = 'container'", "needs an `image`"),
+            ("runtime = 'container'\nimage = '--privileged'", "not the name"),
+            ("runtime = 'container'\nimage = 'a'\nallow_local_network = false", "loopback"),
+            ("image = 'debian'", "containers alone"),
+            ("runtime = 'srt'\nmax_memory = '1GB'", "cannot keep `max_memory`"),
+            ("max_memory = 512", "with its unit"),
+            ("max_processes = 0", "nonzero"),
         ];
         for (table, cause) in cases {
-            let refusal = toml::from_str::<SandboxSettings>(table).unwrap_err();
+            let refusal =
+                SandboxSettings::checked(toml::Deserializer::parse(table).unwrap()).unwrap_err();
             assert!(refusal.message().contains(cause), "{table}: {refusal}");
         }
         let good = toml::from_str::<SandboxSettings>("protected_paths = ['app/[id]', '/srv/a b']");
-        assert!(good.unwrap().allow_local_network);
+        assert_eq!(good.unwrap().check(), Ok(()));
+    }
+
+    #[test]
+    fn srt_on_macos_refuses_a_loopback_and_points_to_containers() {
+        let with =
+            |allow_local_network| SandboxSettings { allow_local_network, ..Default::default() };
+        assert!(with(Some(true)).check_for_srt(true).unwrap_err().contains("\"container\""));
+        assert_eq!(
+            with(None).check_for_srt(true).and(with(Some(false)).check_for_srt(true)),
+            Ok(())
+        );
+        assert_eq!(with(Some(true)).check_for_srt(false), Ok(()));
     }
 }

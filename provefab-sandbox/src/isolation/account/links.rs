@@ -15,7 +15,12 @@ pub struct Links(pub BTreeMap<PathBuf, PathBuf>);
 impl Links {
     /// The absolute `path` without links. It need not exist.
     pub fn follow(&mut self, path: &Path) -> PathBuf {
-        self.walk(PathBuf::from("/"), path, &mut { MOST_LINKS })
+        self.follow_in(Path::new("/"), path)
+    }
+
+    /// As [`follow`](Self::follow), for a `path` in a `folder` that is known to be free of links.
+    pub fn follow_in(&mut self, folder: &Path, path: &Path) -> PathBuf {
+        self.walk(folder.to_owned(), path.strip_prefix(folder).unwrap_or(path), &mut { MOST_LINKS })
     }
 
     fn walk(&mut self, mut here: PathBuf, path: &Path, budget: &mut usize) -> PathBuf {
@@ -26,6 +31,7 @@ impl Links {
                 _ => here.push(part),
             }
             if *budget > 0
+                && matches!(part, Component::Normal(_))
                 && let Ok(target) = here.read_link()
             {
                 *budget -= 1;

@@ -5,7 +5,10 @@ mod links;
 mod mirrors;
 mod toolchains;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
 
 pub(super) use links::Links;
 pub(super) use toolchains::SYSTEM;
@@ -49,6 +52,23 @@ const HOME_SECRETS: &[&str] = &[
 const TOOLCHAIN_SECRETS: &[&str] =
     &["credentials", "credentials.toml", ".netrc", ".npmrc", "etc/npmrc", "pip.conf", ".pypirc"];
 
+/// A [`Host`] that is searched when a view first needs it.
+#[derive(Debug)]
+pub(super) struct LazyAccount {
+    pub host: Host,
+    found: OnceLock<Account>,
+}
+
+impl LazyAccount {
+    pub fn new(host: Host) -> Self {
+        Self { host, found: OnceLock::new() }
+    }
+
+    pub fn get(&self) -> &Account {
+        self.found.get_or_init(|| Account::discover(self.host.clone()))
+    }
+}
+
 /// A [`Host`], searched once. Every path in it is free of symbolic links.
 #[derive(Debug)]
 pub(super) struct Account {
@@ -69,7 +89,7 @@ pub(super) struct Account {
 }
 
 impl Account {
-    pub fn discover(host: Host) -> Self {
+    fn discover(host: Host) -> Self {
         let mut links = Links::default();
         let named =
             host.home.as_deref().filter(|home| home.is_absolute() && !toolchains::is_shared(home));

@@ -122,7 +122,7 @@ impl Account {
     }
 
     fn add_cache(&mut self, cache: &Path, mounts: &[PathBuf]) {
-        let cache = self.links.follow(cache);
+        let cache = self.links.follow_in(&self.home, cache);
         if !self.may_show(&cache) || self.caches.contains(&cache) {
             return;
         }
@@ -141,10 +141,13 @@ impl Account {
     }
 
     fn show(&mut self, path: &Path) {
-        if !path.exists() {
-            return;
+        if path.exists() {
+            let path = self.links.follow_in(&self.home, path);
+            self.show_resolved(path);
         }
-        let path = self.links.follow(path);
+    }
+
+    fn show_resolved(&mut self, path: PathBuf) {
         if self.may_show(&path) && !self.is_shown(&path) {
             self.prefixes.extend(path.is_dir().then(|| path.clone()));
             self.toolchains.push(path);
@@ -163,12 +166,12 @@ impl Account {
         self.show_installation(&folder);
 
         let prefix = folder.parent().unwrap_or(&folder).to_owned();
-        let mut seen = BTreeSet::from([folder]);
+        let mut seen = BTreeSet::from([folder.clone()]);
         let links =
             programs.flatten().filter(|item| item.file_type().is_ok_and(|t| t.is_symlink()));
         for link in links {
             let mut way = Links::default();
-            let program = way.follow(&link.path());
+            let program = way.follow_in(&folder, link.file_name().as_ref());
             if !program.is_file() {
                 continue;
             }
@@ -177,7 +180,7 @@ impl Account {
             if program.starts_with(prefix.join("Cellar")) {
                 continue;
             }
-            self.show(&program);
+            self.show_resolved(program.clone());
             if let Some(folder) = program.parent().filter(|&folder| seen.insert(folder.into())) {
                 self.show_installation(folder);
             }

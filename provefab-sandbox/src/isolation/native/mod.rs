@@ -46,7 +46,7 @@ macro_rules! init_in_tests {
 #[derive(Clone, Debug)]
 pub struct Native {
     #[cfg(target_os = "linux")]
-    account: Arc<super::account::Account>,
+    account: Arc<super::account::LazyAccount>,
 }
 
 impl Native {
@@ -55,7 +55,7 @@ impl Native {
     pub fn new(host: Host) -> Self {
         Self {
             #[cfg(target_os = "linux")]
-            account: Arc::new(super::account::Account::discover(host)),
+            account: Arc::new(super::account::LazyAccount::new(host)),
         }
     }
 }

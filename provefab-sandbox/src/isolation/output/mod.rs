@@ -1,5 +1,6 @@
 //! Carries a command's output to its log, its excerpt and its line receiver, in bounded memory.
 
+mod capture;
 mod kept;
 mod redact;
 
@@ -15,6 +16,9 @@ use provefab_core::{
     text::Untrusted,
 };
 
+pub(super) use capture::captured;
+#[cfg(target_os = "linux")]
+pub(super) use capture::file_of;
 use kept::Kept;
 pub(super) use redact::Redactor;
 
@@ -22,7 +26,7 @@ pub(super) use redact::Redactor;
 const LOG_TAIL_BYTES: usize = OUTPUT_BYTES / 32;
 
 /// Where output goes once it is redacted.
-pub(super) struct Output {
+struct Output {
     log: Option<Kept<File>>,
     excerpt: Kept<Vec<u8>>,
 }
@@ -72,17 +76,14 @@ fn unwritable(error: io::Error) -> Fault {
 
 /// Cuts a stream into lines.
 #[derive(Default)]
-pub(super) struct Lines {
+struct Lines {
     partial: Vec<u8>,
 }
 
 impl Lines {
-    /// The lines that `chunk` completes, each with its line feed. An empty chunk ends the stream.
+    /// The lines that `chunk` completes, each with its line feed.
     pub fn push(&mut self, chunk: &[u8]) -> Result<Vec<Vec<u8>>, Fault> {
         let mut lines = Vec::new();
-        if chunk.is_empty() && !self.partial.is_empty() {
-            lines.push(std::mem::take(&mut self.partial));
-        }
         for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
             let complete = piece.ends_with(b"\n");
             if self.partial.len() + piece.len() - usize::from(complete) > STREAM_LINE_BYTES {
@@ -97,5 +98,10 @@ impl Lines {
             }
         }
         Ok(lines)
+    }
+
+    /// The last line, if the stream ended without a line feed.
+    fn rest(&mut self) -> Option<Vec<u8>> {
+        Some(std::mem::take(&mut self.partial)).filter(|rest| !rest.is_empty())
     }
 }

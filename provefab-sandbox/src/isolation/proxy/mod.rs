@@ -61,6 +61,23 @@ fn unreachable(why: impl ToString) -> Refusal {
     Refusal("502 Bad Gateway", why.to_string())
 }
 
+/// The variables that lead programs to the proxy at `address`.
+pub(super) fn variables(address: SocketAddr) -> BTreeMap<String, String> {
+    let url = format!("http://{address}");
+    let usual =
+        [("http_proxy", &*url), ("https_proxy", &url), ("no_proxy", "localhost,127.0.0.1,::1")];
+    let mut variables = BTreeMap::new();
+    for (name, value) in usual {
+        variables
+            .extend([name.to_owned(), name.to_uppercase()].map(|name| (name, value.to_owned())));
+    }
+    // Yarn 2 and Node's own `fetch` pass over the usual ones.
+    let further =
+        [("YARN_HTTP_PROXY", &*url), ("YARN_HTTPS_PROXY", &url), ("NODE_USE_ENV_PROXY", "1")];
+    variables.extend(further.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    variables
+}
+
 impl Proxy {
     /// The addresses to listen on inside the sandbox.
     pub fn addresses(&self) -> BTreeSet<SocketAddr> {
@@ -68,25 +85,6 @@ impl Proxy {
             target.loopback().into_iter().map(|address| SocketAddr::new(address, target.port))
         });
         forwards.chain(self.address()).collect()
-    }
-
-    /// The variables that lead programs to the proxy.
-    pub fn variables(&self) -> BTreeMap<String, String> {
-        let Some(address) = self.address() else { return BTreeMap::new() };
-        let url = format!("http://{address}");
-        let usual =
-            [("http_proxy", &*url), ("https_proxy", &url), ("no_proxy", "localhost,127.0.0.1,::1")];
-        let mut variables = BTreeMap::new();
-        for (name, value) in usual {
-            variables.extend(
-                [name.to_owned(), name.to_uppercase()].map(|name| (name, value.to_owned())),
-            );
-        }
-        // Yarn 2 and Node's own `fetch` pass over the usual ones.
-        let further =
-            [("YARN_HTTP_PROXY", &*url), ("YARN_HTTPS_PROXY", &url), ("NODE_USE_ENV_PROXY", "1")];
-        variables.extend(further.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        variables
     }
 
     /// Serves `listeners` until the result is dropped.
@@ -103,7 +101,8 @@ impl Proxy {
         Ok(tasks)
     }
 
-    fn address(&self) -> Option<SocketAddr> {
+    /// Where a command finds the proxy, if it needs one.
+    pub fn address(&self) -> Option<SocketAddr> {
         let free = |port: &u16| self.rules.forwards().all(|target| target.port != *port);
         let port = (PROXY_PORT..=u16::MAX).find(free).filter(|_| self.rules.needs_proxy())?;
         Some((Ipv4Addr::LOCALHOST, port).into())

@@ -110,3 +110,16 @@ pub async fn secrets_are_redacted_everywhere(kit: Kit) {
     assert_eq!(received.recv().await.unwrap(), "a [redacted]");
     assert_eq!(read(log), "a [redacted]\n[redacted]");
 }
+
+pub async fn tokens_and_the_callers_secrets_are_redacted(mut kit: Kit) {
+    kit.host.secrets.push("CANARY".into());
+    let (lines, mut received) = mpsc::channel(9);
+    let log = kit.top.join("log");
+    let print = "{ printf 'CANARY ghp_'; sleep 0.02; printf '%036d\\n' 0; }";
+    assert_eq!(kit.outside(print), format!("CANARY ghp_{:036}\n", 0));
+    let script = shell(&format!("{print}; {print} >&2"));
+    let command = Command { lines: Some(lines), log: Some(log.clone()), ..script };
+    assert_eq!(passes(&*kit.open().await, command).await, "[redacted] [redacted]\n");
+    assert_eq!(received.recv().await.unwrap(), "[redacted] [redacted]");
+    assert_eq!(read(log), "[redacted] [redacted]\n".repeat(2));
+}

@@ -103,6 +103,26 @@ pub async fn an_upper_folder_on_another_file_system_is_kept(mut kit: Kit) {
     assert_eq!(read(kit.top.join("layer:checkout/link")), "old");
 }
 
+pub async fn deleted_paths_stay_deleted(mut kit: Kit) {
+    let elsewhere = tempfile::tempdir_in("/dev/shm").unwrap();
+    for file in
+        ["kept", "file", "folder/file", "deep/file", "deep/kept", "anew/old", "anew/inner/old"]
+    {
+        write(kit.top.join("layer:base").join(file), "");
+    }
+    // With its scratch elsewhere, an upper folder is held in memory.
+    for (upper, scratch) in [("near", kit.top.join("scratch")), ("far", elsewhere.path().into())] {
+        use_layers(&mut kit, &["base"], Some(upper));
+        kit.policy.scratch = Some(scratch);
+        kit.inside("rm -r file folder deep/file anew && mkdir -p anew/inner && touch anew/new")
+            .await;
+        let left = ". ./anew ./anew/inner ./anew/new ./deep ./deep/kept ./kept\n";
+        assert_eq!(kit.inside("echo $(find . | sort)").await, left, "{upper}, on top");
+        use_layers(&mut kit, &[upper, "base"], None);
+        assert_eq!(kit.inside("echo $(find . | sort)").await, left, "{upper}, beneath");
+    }
+}
+
 pub async fn what_a_dead_view_left_is_cleared(mut kit: Kit) {
     use_layers(&mut kit, &[], None);
     let alive = kit.open().await;

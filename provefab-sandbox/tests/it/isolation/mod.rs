@@ -7,6 +7,7 @@ mod files;
 mod kit;
 mod layers;
 mod lifetime;
+mod limits;
 mod network;
 mod privileges;
 
@@ -47,7 +48,8 @@ mod native {
             lines_arrive_while_it_runs,
             a_line_past_the_limit_is_a_fault,
             lines_that_nobody_takes_are_a_time_out,
-            secrets_are_redacted_everywhere;
+            secrets_are_redacted_everywhere,
+            tokens_and_the_callers_secrets_are_redacted;
         files:
             writes_stay_inside,
             a_reading_command_cannot_write_the_tree,
@@ -64,6 +66,7 @@ mod native {
             captured_writes_warm_later_views,
             a_command_with_hosts_runs_nothing_that_a_sibling_cached,
             an_upper_folder_on_another_file_system_is_kept,
+            deleted_paths_stay_deleted,
             what_a_dead_view_left_is_cleared,
             layers_that_make_no_tree_are_refused;
         lifetime:
@@ -73,6 +76,9 @@ mod native {
             the_callers_death_leaves_nothing,
             an_attached_command_has_the_callers_streams,
             without_user_namespaces_nothing_runs;
+        limits:
+            memory_is_limited,
+            processes_are_limited;
         network:
             the_loopback_is_private,
             host_sockets_and_pipes_are_unreachable,

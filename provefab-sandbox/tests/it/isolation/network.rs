@@ -57,7 +57,7 @@ pub async fn the_loopback_is_private(mut kit: Kit) {
         "lo:\n"
     );
 
-    kit.policy.settings.allow_local_network = false;
+    kit.policy.settings.allow_local_network = Some(false);
     kit.inside(&format!("! ./probe serve {port}")).await;
 }
 

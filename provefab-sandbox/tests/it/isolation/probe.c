@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -52,7 +53,16 @@ static long talk(int fd) {
 /* For calls with useless arguments: whether the kernel got as far as looking at them. */
 static long reached(long result) { return result < 0 && errno == EPERM ? -1 : 0; }
 
+/* Reserves 16 GB, and fills `megabytes` of it. */
+static long take(const char *megabytes) {
+    char *memory = mmap(0, 16L << 30, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return memory == MAP_FAILED ? -1 : !memset(memory, 1, atol(megabytes) << 20);
+}
+
 static long attempt(char **argv) {
+    if (IS("take")) return take(argv[2]) < 0 ? -1 : usleep(300000);
+    if (IS("hold")) return take(argv[2]) < 0 ? -1 : pause();
+    if (IS("share")) return take(argv[2]) < 0 || fork() < 0 || fork() < 0 ? -1 : usleep(300000);
     if (IS("stream")) return open_socket(argv[2], SOCK_STREAM, (void *)connect);
     if (IS("talk")) return talk(open_socket(argv[2], SOCK_STREAM, (void *)connect));
     if (IS("datagram")) {

@@ -1,9 +1,6 @@
 //! Works out what a command finds at each path, from the account, the policy and the command.
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use provefab_core::{
     Fault,
@@ -11,20 +8,13 @@ use provefab_core::{
 };
 use sha2::{Digest, Sha256};
 
-use super::{
-    plan::{Content, Overlay, Upper, ViewPlan, staged},
-    protection::{self, is_inside},
-    step::Step,
-};
+use super::plan::{Content, Overlay, TEMPORARY, Upper, ViewPlan, staged};
 use crate::isolation::{
     Layers, Policy, Tree,
     account::{Account, Links, SYSTEM},
+    paths::{self, HOME_LAYER, absolute, existing, lower_folders},
+    protection,
 };
-
-const TEMPORARY: &[&str] = &["/tmp", "/var/tmp", "/run"];
-
-/// The folder of a cache layer that holds what was written to the home folder itself.
-const HOME_LAYER: &str = "home";
 
 /// The part of the root that is the same for each command of a view.
 #[derive(Default)]
@@ -44,7 +34,7 @@ pub struct Layout {
 
 impl Layout {
     pub fn new(account: &Account, policy: &Policy) -> Result<Self, Fault> {
-        policy.settings.check().map_err(Fault::Permanent)?;
+        paths::check(policy)?;
         let mut layout = Self { links: account.links.clone(), ..Self::default() };
         layout.root = layout.links.follow(absolute(&policy.at)?);
         layout.add_tree(policy)?;
@@ -65,15 +55,7 @@ impl Layout {
             layout.places.push((path.clone(), Content::Read(path)));
         }
 
-        let asked_for = |path: &PathBuf| policy.settings.allow_read.contains(path);
-        let secrets = account.secrets().into_iter().filter(|path| !asked_for(path));
-        let hidden = account.hidden.iter().cloned().chain(secrets).chain(denied);
-        for path in hidden.filter(|path| *path != layout.root).collect::<Vec<_>>() {
-            let in_tree = path.strip_prefix(&layout.view.tree).map(|path| layout.root.join(path));
-            layout.hidden.extend(in_tree.into_iter().chain([path]));
-        }
-        layout.hidden.sort();
-        layout.hidden.dedup();
+        layout.hidden.extend(paths::hidden(account, policy, &layout.view.tree, &layout.root));
         Ok(layout)
     }
 
@@ -87,10 +69,15 @@ impl Layout {
                     own.push((path.clone(), Content::Read(path)));
                 }
                 Mount::Write(path) => {
-                    let path = self.unprotected(existing(&mut links, path)?)?;
+                    let path = existing(&mut links, path)?;
+                    let inside = self.view.protected.iter().map(|it| self.root.join(it));
+                    protection::require_unprotected(
+                        &path,
+                        inside.chain(self.protected_outside.clone()),
+                    )?;
                     own.push((path.clone(), Content::Write(path)));
                 }
-                Mount::Hide(path) => own_hidden.push(self.to_hide(path)?),
+                Mount::Hide(path) => own_hidden.push(paths::to_hide(&self.root, path)?),
             }
         }
         // A command that holds a login or reaches a host must not run what another one left in a
@@ -116,13 +103,11 @@ impl Layout {
         let fixed = hidden.iter().map(|(path, _)| path).chain(&own_hidden);
         let fixed = fixed.filter_map(|path| path.strip_prefix(&self.root).ok());
         let fixed = fixed.chain(self.sealed.iter().map(PathBuf::as_path));
-        let parents =
-            fixed.flat_map(|path| path.ancestors().skip(1)).filter(|path| is_inside(path));
         let tree = Content::Tree {
             from: self.view.tree.clone(),
             writable: command.writes_tree,
             sealed: self.sealed.clone(),
-            pinned: parents.collect::<BTreeSet<_>>().into_iter().map(PathBuf::from).collect(),
+            pinned: protection::pinned(fixed),
         };
         let links = links.0.into_iter().filter(|(at, _)| !self.is_the_trees(at));
 
@@ -146,11 +131,6 @@ impl Layout {
     }
 
     fn add_tree(&mut self, policy: &Policy) -> Result<(), Fault> {
-        if self.root.parent().is_none() {
-            return Err(Fault::Permanent(
-                "`/` cannot be a sandbox's tree: use a project's folder".into(),
-            ));
-        }
         let mut names = vec![policy.at.as_path()];
         self.view.tree = match &policy.tree {
             Tree::Folder(folder) => {
@@ -163,26 +143,12 @@ impl Layout {
                 or_else: None,
             })),
         };
-        let in_place = matches!(policy.tree, Tree::Folder(_));
-        if let Some(path) = policy.removed.iter().find(|path| in_place || !is_inside(path)) {
-            return Err(Fault::Permanent(format!(
-                "{path:?} is not in a layered tree, so it cannot be removed"
-            )));
-        }
         self.view.removed = policy.removed.clone();
 
         names.extend([self.root.as_path(), &self.view.tree]);
         (self.view.protected, self.protected_outside) = protection::split(policy, &names)?;
-        self.sealed = [protection::built_in(&policy.tree), self.view.protected.clone()].concat();
-        self.sealed.sort();
-        self.sealed.dedup_by(|inner, outer| inner.starts_with(outer));
-
-        let tree_upper =
-            if let Tree::Layered(layers) = &policy.tree { layers.upper.as_ref() } else { None };
-        let beside_upper =
-            tree_upper.or(policy.caches.upper.as_ref()).and_then(|upper| upper.parent());
-        let scratch = policy.scratch.as_deref().or(beside_upper);
-        self.view.scratch = scratch.map(absolute).transpose()?.map(PathBuf::from);
+        self.sealed = protection::sealed(&policy.tree, &self.view.protected);
+        self.view.scratch = paths::scratch(policy)?;
         Ok(())
     }
 
@@ -261,7 +227,7 @@ impl Layout {
         let part = |layer: &PathBuf| {
             let older = in_home.map(|path| layer.join(HOME_LAYER).join(path));
             let mut parts = [layer.join(&name)].into_iter().chain(older);
-            parts.find(|part| part.is_dir() && part.canonicalize().is_ok_and(|real| real == *part))
+            parts.find(|part| part.is_dir() && paths::is_literal(part))
         };
         let lower = layers.iter().filter_map(part).chain(on_host.clone()).collect();
         let index = self.overlay(Overlay { lower, upper: upper(policy, &name)?, or_else: on_host });
@@ -287,52 +253,9 @@ impl Layout {
         self.view.overlays.push(overlay);
         self.view.overlays.len() - 1
     }
-
-    fn unprotected(&self, path: PathBuf) -> Result<PathBuf, Fault> {
-        let inside = self.view.protected.iter().map(|protected| self.root.join(protected));
-        let mut protected = inside.chain(self.protected_outside.iter().cloned());
-        match protected
-            .find(|protected| protected.starts_with(&path) || path.starts_with(protected))
-        {
-            Some(protected) => Err(Fault::Permanent(format!(
-                "a command needs to write {path:?}, but {protected:?} is protected: stop protecting it"
-            ))),
-            None => Ok(path),
-        }
-    }
-
-    fn to_hide(&self, path: &Path) -> Result<PathBuf, Fault> {
-        match path.strip_prefix(&self.root).unwrap_or(path) {
-            path if path.is_absolute() => Ok(Links::default().follow(path)),
-            path if path.as_os_str().is_empty() => Ok(self.root.clone()),
-            path if is_inside(path) => Ok(self.root.join(path).components().collect()),
-            _ => Err(Fault::Permanent(format!(
-                "{path:?} is not in the tree, so it cannot be hidden"
-            ))),
-        }
-    }
-}
-
-fn lower_folders(layers: &Layers) -> Result<Vec<PathBuf>, Fault> {
-    layers.lower.iter().map(|folder| existing(&mut Links::default(), folder)).collect()
 }
 
 fn upper(layers: &Layers, part: &str) -> Result<Upper, Fault> {
     let Some(folder) = &layers.upper else { return Ok(Upper::Throwaway) };
     Ok(Upper::Kept(Links::default().follow(&absolute(folder)?.join(part))))
-}
-
-fn absolute(path: &Path) -> Result<&Path, Fault> {
-    if path.is_absolute() && path.to_str().is_some() {
-        Ok(path)
-    } else {
-        Err(Fault::Permanent(format!(
-            "a sandbox takes absolute paths in Unicode, and {path:?} is not one"
-        )))
-    }
-}
-
-fn existing(links: &mut Links, path: &Path) -> Result<PathBuf, Fault> {
-    absolute(path)?.metadata().step(format_args!("show {path:?}"))?;
-    Ok(links.follow(path))
 }

@@ -11,10 +11,9 @@
 
 mod launcher;
 mod layout;
+mod obstacle;
 mod plan;
-mod protection;
 mod run;
-mod step;
 mod view;
 mod wire;
 

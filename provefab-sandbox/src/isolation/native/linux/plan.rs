@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 /// Where the launcher keeps its mounts. Every Linux has this folder, and nothing is shown from it.
 pub const STAGE: &str = "/dev/pts";
 
+/// The folders for temporary files, of which each command has its own.
+pub const TEMPORARY: &[&str] = &["/tmp", "/var/tmp", "/run"];
+
 /// Where the holder mounts the view's overlay number `index`.
 pub fn staged(index: usize) -> PathBuf {
     Path::new(STAGE).join(index.to_string())
@@ -55,6 +58,15 @@ pub struct CommandPlan {
     pub loopback: bool,
     /// Where to open the listeners that the caller serves.
     pub listen: Vec<SocketAddr>,
+    pub limits: Limits,
+}
+
+/// What all the processes of one command may use together.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Limits {
+    pub memory_bytes: u64,
+    /// Threads count too.
+    pub processes: u32,
 }
 
 /// What a command finds at one place.

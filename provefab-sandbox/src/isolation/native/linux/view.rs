@@ -1,7 +1,7 @@
 //! An open view: its holder process, and what each of its commands starts from.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     os::{fd::AsFd, unix::process::CommandExt},
     path::PathBuf,
     process::{self, Child, Stdio},
@@ -14,73 +14,59 @@ use provefab_core::{
     ports::sandbox::{Command, Exit, Finished, Sandbox},
 };
 use rustix::net::RecvFlags;
-use secrecy::ExposeSecret;
 
 use super::{
     launcher,
     layout::Layout,
-    plan::CommandPlan,
-    run::{self, Running},
-    step::Step,
+    plan::{CommandPlan, Limits, ViewPlan},
+    run::Running,
     wire::{self, Channel, Message},
 };
-use crate::isolation::{
-    Network, Policy, View,
-    account::Account,
-    output::Redactor,
-    proxy::{HostsUsed, Proxy, Rules, Upstreams},
+use crate::{
+    disk::blocking,
+    isolation::{Host, Policy, View, account::LazyAccount, output, start::Start, step::Step},
 };
+
+/// Holders that have done their work, while the kernel takes their namespaces down. That takes
+/// longer than the rest of a view, so they are reaped later, when another one closes.
+static LEAVING: Mutex<Vec<Child>> = Mutex::new(Vec::new());
 
 pub struct NativeView {
     holder: Arc<Holder>,
     layout: Layout,
-    env: BTreeMap<String, String>,
+    start: Start,
     loopback: bool,
-    rules: Rules,
-    /// The passwords in the addresses of the user's mirrors.
-    mirror_logins: Vec<String>,
-    upstreams: Arc<Upstreams>,
-    used: Arc<HostsUsed>,
+    limits: Limits,
 }
 
 impl NativeView {
-    pub async fn open(account: Arc<Account>, policy: Policy) -> Result<Self, Fault> {
+    pub async fn open(account: Arc<LazyAccount>, policy: Policy) -> Result<Self, Fault> {
         blocking(move || {
-            let layout = Layout::new(&account, &policy)?;
-            let mut env = account.environment(policy.network);
-            env.extend(policy.env);
-            env.insert("CI".into(), "true".into());
-            let mirrors = (policy.network == Network::Setup).then(|| account.mirrors(&env));
-            let logins =
-                mirrors.iter().flatten().map(|url| url.password().unwrap_or(url.username()));
+            // It loads and makes its namespaces while this thread works out its plan.
+            let holder = Holder::start(&account.host)?;
+            let account = account.get();
+            let layout = Layout::new(account, &policy)?;
+            holder.open(&layout.view)?;
+            let memory = rustix::system::sysinfo();
+            #[allow(clippy::unnecessary_cast, reason = "its width depends on the target")]
+            let installed = memory.totalram as u64 * u64::from(memory.mem_unit);
             Ok(Self {
-                holder: Arc::new(Holder::start(&account, &layout)?),
+                holder: Arc::new(holder),
                 layout,
-                env,
-                loopback: policy.settings.allow_local_network,
-                mirror_logins: logins.map(String::from).collect(),
-                rules: mirrors.as_deref().map(Rules::open).unwrap_or_default(),
-                upstreams: Arc::new(Upstreams::of(&account.host.env)),
-                used: Arc::default(),
+                start: Start::new(account, &policy, account.environment(policy.network)),
+                loopback: policy.settings.allow_local_network.unwrap_or(true),
+                limits: Limits {
+                    memory_bytes: policy.settings.memory_limit(installed),
+                    processes: policy.settings.process_limit(),
+                },
             })
         })
         .await
     }
 
     fn start(&self, command: &Command, streams: [impl AsFd; 3]) -> Result<Running, Fault> {
-        let mut rules = self.rules.clone();
-        command.hosts.iter().try_for_each(|host| rules.allow(host))?;
-        let proxy = Proxy { rules, upstreams: self.upstreams.clone(), used: self.used.clone() };
-
-        let mut env = self.env.clone();
-        env.extend(proxy.variables());
-        env.extend(command.env.clone());
-        env.extend(
-            command
-                .secret_env
-                .iter()
-                .map(|(name, value)| (name.clone(), value.expose_secret().into())),
-        );
+        let proxy = self.start.proxy(command)?;
+        let mut env = self.start.env(command, proxy.address());
         env.insert("PWD".into(), self.layout.root.to_string_lossy().into());
         let listen = Vec::from_iter(proxy.addresses());
         let plan = CommandPlan {
@@ -90,6 +76,7 @@ impl NativeView {
             folder: self.layout.root.clone(),
             loopback: self.loopback || !listen.is_empty(),
             listen,
+            limits: self.limits,
         };
         Running::start(&self.holder.control, &plan, streams, proxy, command.timeout)
     }
@@ -102,9 +89,8 @@ impl Sandbox for NativeView {
     }
 
     async fn run(&self, command: Command) -> Result<Finished, Fault> {
-        let secrets = command.secret_env.values().map(ExposeSecret::expose_secret);
-        let redactor = Redactor::new(secrets.chain(self.mirror_logins.iter().map(String::as_str)))?;
-        run::captured(&command, redactor, |streams| self.start(&command, streams)).await
+        let start = |streams| self.start(&command, streams).map(Running::wait);
+        output::captured(&command, self.start.redactor(&command)?, start).await
     }
 }
 
@@ -116,19 +102,13 @@ impl View for NativeView {
     }
 
     fn hosts_used(&self) -> BTreeSet<String> {
-        self.used.list()
+        self.start.hosts_used()
     }
 
     async fn close(&self) -> Result<(), Fault> {
         let holder = self.holder.clone();
         blocking(move || holder.close()).await
     }
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Fault> + Send + 'static,
-) -> Result<T, Fault> {
-    tokio::task::spawn_blocking(work).await.step("finish its work")?
 }
 
 /// The process that owns a view's mounts.
@@ -138,7 +118,7 @@ struct Holder {
 }
 
 impl Holder {
-    fn start(account: &Account, layout: &Layout) -> Result<Self, Fault> {
+    fn start(host: &Host) -> Result<Self, Fault> {
         launcher::require_init()?;
         let (control, theirs) = Channel::pair().step("open a socket")?;
         // This path is the running program, even after its file has been replaced.
@@ -146,7 +126,7 @@ impl Holder {
             .arg0(launcher::NAME)
             .env_clear()
             .env(launcher::MARK, "1")
-            .envs(account.host.env.get_key_value("LD_LIBRARY_PATH"))
+            .envs(host.env.get_key_value("LD_LIBRARY_PATH"))
             .current_dir("/")
             .process_group(0)
             .stdin(theirs.0)
@@ -154,12 +134,14 @@ impl Holder {
             .stderr(Stdio::null())
             .spawn()
             .step("start its launcher")?;
-        let holder = Self { control, process: Mutex::new(Some(process)) };
+        Ok(Self { control, process: Mutex::new(Some(process)) })
+    }
 
-        let plan = wire::pack(&layout.view).step("write its plan")?;
-        let sent = holder.control.send(&Message::Open, &[plan.as_fd()]);
-        match sent.and_then(|()| holder.control.receive(RecvFlags::empty())) {
-            Ok(Some((Message::Ready, _))) => Ok(holder),
+    fn open(&self, plan: &ViewPlan) -> Result<(), Fault> {
+        let plan = wire::pack(plan).step("write its plan")?;
+        let sent = self.control.send(&Message::Open, &[plan.as_fd()]);
+        match sent.and_then(|()| self.control.receive(RecvFlags::empty())) {
+            Ok(Some((Message::Ready, _))) => Ok(()),
             Ok(Some((Message::Failed(fault), _))) => Err(fault),
             _ => Err(Fault::Transient("the sandbox's launcher ended before it was ready".into())),
         }
@@ -167,12 +149,12 @@ impl Holder {
 
     fn close(&self) -> Result<(), Fault> {
         let mut process = self.process.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(mut process) = process.take() else { return Ok(()) };
+        let Some(process) = process.take() else { return Ok(()) };
         let outcome = self.control.finish();
-        match process.wait().step("wait for its launcher")? {
-            status if status.success() => outcome,
-            status => Err(Fault::Transient(format!("the sandbox's launcher broke off ({status})"))),
-        }
+        let mut leaving = LEAVING.lock().unwrap_or_else(PoisonError::into_inner);
+        leaving.push(process);
+        leaving.retain_mut(|holder| matches!(holder.try_wait(), Ok(None)));
+        outcome
     }
 }
 

@@ -2,14 +2,13 @@
 
 use std::{
     fs::File,
-    io::{self, IoSlice, IoSliceMut, Read, Seek, Write},
+    io::{self, IoSlice, IoSliceMut, Read},
     mem::MaybeUninit,
     os::fd::{AsFd, BorrowedFd, OwnedFd},
 };
 
 use provefab_core::{Fault, ports::sandbox::Exit};
 use rustix::{
-    fs::{MemfdFlags, memfd_create},
     io::retry_on_intr,
     net::{
         AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags,
@@ -18,6 +17,8 @@ use rustix::{
     },
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::isolation::output::file_of;
 
 const PACKET_BYTES: usize = 32 * 1024;
 const MOST_DESCRIPTORS: usize = 5;
@@ -34,6 +35,8 @@ pub enum Message {
     Listening,
     Ended(Exit),
     Failed(Fault),
+    /// The last message of a holder or a supervisor.
+    Done,
 }
 
 /// One end of a connection.
@@ -97,11 +100,19 @@ impl Channel {
         self.hang_up();
         let mut outcome = Ok(());
         while let Ok(Some((message, _))) = self.receive(RecvFlags::empty()) {
-            if let Message::Failed(fault) = message {
-                outcome = Err(fault);
+            match message {
+                Message::Failed(fault) => outcome = Err(fault),
+                Message::Done => return outcome,
+                _ => {}
             }
         }
-        outcome
+        outcome.and(Err(Fault::Transient("the sandbox's launcher broke off".into())))
+    }
+
+    /// Says that nothing runs any more, and closes. The other end need not wait for this process.
+    pub fn conclude(self, outcome: Result<(), Fault>) {
+        self.report(outcome);
+        let _ = self.send(&Message::Done, &[]);
     }
 }
 
@@ -109,14 +120,6 @@ impl AsFd for Channel {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
-}
-
-/// A file in memory that holds `bytes`, to be read from its start.
-pub fn file_of(bytes: &[u8]) -> io::Result<OwnedFd> {
-    let mut file = File::from(memfd_create("provefab", MemfdFlags::CLOEXEC)?);
-    file.write_all(bytes)?;
-    file.rewind()?;
-    Ok(file.into())
 }
 
 pub fn pack(plan: &impl Serialize) -> io::Result<OwnedFd> {

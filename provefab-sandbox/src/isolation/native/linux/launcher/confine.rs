@@ -22,7 +22,7 @@ use seccompiler::{
     SeccompRule, sock_filter,
 };
 
-use crate::isolation::native::linux::step::Step;
+use crate::isolation::step::Step;
 
 /// Calls that no build or test needs, and that reach past the namespaces or deep into the kernel.
 const REFUSED: &[libc::c_long] = &[

@@ -11,18 +11,17 @@ use rustix::{
     thread::UnshareFlags,
 };
 
-use super::{
-    confine::Filter,
-    mounts,
-    overlay::{self, Spilled},
-    scratch::Scratch,
-    supervisor, sys,
-};
-use crate::isolation::native::linux::{
-    plan::{STAGE, Upper, ViewPlan, staged},
+use super::{confine::Filter, mounts, overlay, spill::Spilled, supervisor, sys};
+use crate::isolation::{
+    native::linux::{
+        obstacle::PrivilegedStep,
+        plan::{STAGE, Upper, ViewPlan, staged},
+        wire::{self, Channel, Message},
+    },
+    paths::is_literal,
     protection,
+    scratch::Scratch,
     step::Step,
-    wire::{self, Channel, Message},
 };
 
 /// Serves the caller, whose socket is standard input, until it hangs up.
@@ -31,30 +30,39 @@ pub fn serve() {
     // A supervisor replaces its standard input, and so lets go of this socket.
     let control = Channel(sys::own_stdin());
     let _ = rustix::thread::set_name(c"provefab-view");
-    let plan =
-        closed.privileged_step("close inherited descriptors").and_then(|()| receive_plan(&control));
-    control.report(plan.and_then(|plan| hold(&control, &plan)));
+    // The caller works out the plan meanwhile, and must get the answer after it has sent it.
+    let filter = closed
+        .privileged_step("close inherited descriptors")
+        .and_then(|()| enter_namespaces())
+        .and_then(|()| Filter::compile());
+    let outcome = match receive_plan(&control) {
+        Ok(Some(plan)) => filter.and_then(|filter| hold(&control, &plan, &filter)),
+        refused_or_failed => refused_or_failed.map(drop),
+    };
+    control.conclude(outcome);
 }
 
-fn receive_plan(control: &Channel) -> Result<ViewPlan, Fault> {
+/// There is none if the caller has refused its policy.
+fn receive_plan(control: &Channel) -> Result<Option<ViewPlan>, Fault> {
     let received = control.receive(RecvFlags::empty()).step("read its plan")?;
     let file = received.and_then(|(_, mut files)| files.pop());
-    file.ok_or(Errno::NODATA.into()).and_then(wire::unpack).step("read its plan")
+    file.map(wire::unpack).transpose().step("read its plan")
 }
 
-fn hold(control: &Channel, plan: &ViewPlan) -> Result<(), Fault> {
-    enter_namespaces()?;
+fn hold(control: &Channel, plan: &ViewPlan, filter: &Filter) -> Result<(), Fault> {
     let scratch = plan
         .scratch
         .as_deref()
         .map(|folder| Scratch::claim(folder).step(format_args!("make a folder in {folder:?}")));
     let scratch = scratch.transpose()?;
+    // Little is written to a warm cache, and folders on disk are most of a view's cost.
+    let on_disk = |index: usize| {
+        matches!(plan.overlays[index].upper, Upper::Kept(_)) || staged(index) == plan.tree
+    };
     let mut spilled = Vec::new();
     for (index, overlay) in plan.overlays.iter().enumerate() {
         let disk = scratch.as_ref().map(|scratch| scratch.path().join(index.to_string()));
-        // Little is written to a warm cache, and folders on disk are most of a view's cost.
-        let lasting = matches!(overlay.upper, Upper::Kept(_));
-        let disk = disk.filter(|_| lasting || staged(index) == plan.tree);
+        let disk = disk.filter(|_| on_disk(index));
         spilled.extend(overlay::mount(overlay, &staged(index), disk.as_deref())?);
     }
     for path in &plan.removed {
@@ -62,8 +70,10 @@ fn hold(control: &Channel, plan: &ViewPlan) -> Result<(), Fault> {
     }
     plan.protected.iter().try_for_each(|path| protection::check(&plan.tree, path))?;
 
-    let served = run_commands(control);
-    (0..plan.overlays.len()).for_each(|index| mounts::detach(&staged(index)));
+    let served = run_commands(control, filter);
+    // Each unmount waits for every processor, so the overlays that touch no disk are left to go
+    // with the namespace.
+    (0..plan.overlays.len()).filter(|&it| on_disk(it)).for_each(|it| mounts::detach(&staged(it)));
     spilled.iter().try_for_each(Spilled::write_back).and(served)
 }
 
@@ -83,7 +93,7 @@ fn enter_namespaces() -> Result<(), Fault> {
 /// Deletes `path` from `tree`. What lies behind a link is not in the tree.
 fn remove(tree: &Path, path: &Path) -> io::Result<()> {
     let path = tree.join(path);
-    let literal = path.parent().is_some_and(|up| up.canonicalize().is_ok_and(|real| real == up));
+    let literal = path.parent().is_some_and(is_literal);
     match path.symlink_metadata() {
         Ok(found) if literal && found.is_dir() => fs::remove_dir_all(path),
         Ok(_) if literal => fs::remove_file(path),
@@ -92,8 +102,7 @@ fn remove(tree: &Path, path: &Path) -> io::Result<()> {
 }
 
 /// Returns once the caller has hung up and every command has ended.
-fn run_commands(control: &Channel) -> Result<(), Fault> {
-    let filter = Filter::compile()?;
+fn run_commands(control: &Channel, filter: &Filter) -> Result<(), Fault> {
     // Supervisors watch this pipe, which closes when the view does or this process dies.
     let (lifeline, held) = io::pipe().step("open a pipe")?;
     sys::reap_children(true);
@@ -105,7 +114,7 @@ fn run_commands(control: &Channel) -> Result<(), Fault> {
         match sys::fork() {
             Ok(None) => sys::exit_after(|| {
                 drop(held);
-                supervisor::serve(plan, channel, streams, &lifeline, &filter);
+                supervisor::serve(plan, channel, streams, &lifeline, filter);
             }),
             forked => channel.report(forked.map(drop).step("start a process")),
         }

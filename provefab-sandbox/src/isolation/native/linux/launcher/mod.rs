@@ -2,10 +2,11 @@
 
 mod confine;
 mod holder;
+mod limits;
 mod mounts;
 mod overlay;
 mod root;
-mod scratch;
+mod spill;
 mod supervisor;
 mod sys;
 

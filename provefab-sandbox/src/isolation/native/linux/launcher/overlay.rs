@@ -2,18 +2,23 @@
 
 use std::{
     ffi::CString,
-    fs::{self, File, FileTimes},
-    io,
-    os::{fd::AsRawFd, unix::fs::symlink},
+    fs, io,
+    os::fd::AsRawFd,
     path::{Path, PathBuf},
 };
 
 use provefab_core::Fault;
 use rustix::mount::MountFlags;
 
-use super::mounts;
-use crate::isolation::native::linux::{
-    plan::{Overlay, Upper},
+use super::{
+    mounts,
+    spill::{self, Spilled},
+};
+use crate::isolation::{
+    native::linux::{
+        obstacle::PrivilegedStep,
+        plan::{Overlay, Upper},
+    },
     step::Step,
 };
 
@@ -42,7 +47,11 @@ pub fn mount(overlay: &Overlay, at: &Path, disk: Option<&Path>) -> Result<Option
 }
 
 fn layered(overlay: &Overlay, at: &Path, disk: Option<&Path>) -> io::Result<Option<Spilled>> {
-    let mut lower = overlay.lower.clone();
+    let mut lower = Vec::new();
+    for (index, layer) in overlay.lower.iter().enumerate() {
+        lower.extend(spill::translated(layer, at.with_extension(format!("marks-{index}")))?);
+        lower.push(layer.clone());
+    }
     // The kernel wants two layers at least, and the folder to be covered is an empty one.
     if lower.is_empty() || matches!(overlay.upper, Upper::ReadOnly) {
         lower.push(at.to_owned());
@@ -61,12 +70,9 @@ fn layered(overlay: &Overlay, at: &Path, disk: Option<&Path>) -> io::Result<Opti
         }
     }
     let upper = at.with_extension("upper");
-    if let Some(kept) = kept {
-        fs::create_dir(&upper)?;
-        copy_into(kept, &upper)?;
-    }
+    let spilled = kept.map(|kept| Spilled::load(kept, &upper, &overlay.lower)).transpose()?;
     stack(&lower, Some((&upper, &at.with_extension("work"))), at)?;
-    Ok(kept.map(|kept| Spilled { memory: upper, kept: kept.to_owned() }))
+    Ok(spilled)
 }
 
 fn stack(lower: &[PathBuf], writable: Option<(&Path, &Path)>, at: &Path) -> io::Result<()> {
@@ -96,55 +102,4 @@ fn stack(lower: &[PathBuf], writable: Option<(&Path, &Path)>, at: &Path) -> io::
     }
     let flags = MountFlags::NOSUID | MountFlags::NODEV;
     Ok(rustix::mount::mount("overlay", at, "overlay", flags, &*CString::new(options)?)?)
-}
-
-/// An upper folder that lives in memory while its view is open.
-pub struct Spilled {
-    memory: PathBuf,
-    kept: PathBuf,
-}
-
-impl Spilled {
-    pub fn write_back(&self) -> Result<(), Fault> {
-        let replace = || {
-            for entry in fs::read_dir(&self.kept)? {
-                let entry = entry?;
-                if entry.file_type()?.is_dir() {
-                    fs::remove_dir_all(entry.path())?;
-                } else {
-                    fs::remove_file(entry.path())?;
-                }
-            }
-            copy_into(&self.memory, &self.kept)
-        };
-        replace().step(format_args!("save what was written to {:?}", self.kept))
-    }
-}
-
-/// Copies the contents of `from` into the empty folder `to`, with their modes and times.
-fn copy_into(from: &Path, to: &Path) -> io::Result<()> {
-    use std::os::unix::fs::{FileTypeExt, MetadataExt};
-    for entry in fs::read_dir(from)? {
-        let entry = entry?;
-        let (from, to, metadata) = (entry.path(), to.join(entry.file_name()), entry.metadata()?);
-        if metadata.is_dir() {
-            fs::create_dir(&to)?;
-            copy_into(&from, &to)?;
-            fs::set_permissions(&to, metadata.permissions())?;
-        } else if metadata.is_file() {
-            fs::copy(&from, &to)?;
-        } else {
-            if metadata.is_symlink() {
-                symlink(from.read_link()?, &to)?;
-            } else if metadata.file_type().is_char_device() && metadata.rdev() == 0 {
-                // An overlay refuses to store a whiteout, and the deleted path then comes back.
-                let kind = rustix::fs::FileType::CharacterDevice;
-                let _ =
-                    rustix::fs::mknodat(rustix::fs::CWD, &to, kind, rustix::fs::Mode::empty(), 0);
-            }
-            continue;
-        }
-        File::open(&to)?.set_times(FileTimes::new().set_modified(metadata.modified()?))?;
-    }
-    Ok(())
 }

@@ -10,7 +10,9 @@ use std::{
 
 use provefab_core::Fault;
 use rustix::{
-    fs::{FileType, Mode, OFlags, fstat, mkdirat, mknodat, openat, symlinkat},
+    fs::{
+        FileType, Mode, OFlags, ResolveFlags, fstat, mkdirat, mknodat, openat, openat2, symlinkat,
+    },
     io::Errno,
     mount::{MountAttrFlags, UnmountFlags, unmount},
     process::{fchdir, pivot_root},
@@ -21,11 +23,15 @@ use super::{
     overlay,
     sys::restrict_mount,
 };
-use crate::isolation::native::linux::{
-    plan::{Content, STAGE},
+use crate::isolation::{
+    native::linux::{
+        obstacle::PrivilegedStep,
+        plan::{Content, STAGE},
+    },
     step::Step,
 };
 
+const OWN: &str = "own";
 const DEVICES: &[&str] = &["full", "null", "random", "tty", "urandom", "zero"];
 const DEVICE_LINKS: &[(&str, &str)] = &[
     ("fd", "/proc/self/fd"),
@@ -45,11 +51,15 @@ struct Root {
     writable: Vec<OwnedFd>,
 }
 
-/// Returns the places that the command may write.
+/// Mounts the folder in memory for the files and overlays that are one command's alone.
+pub fn own_folder() -> Result<OwnedFd, Fault> {
+    mounts::memory_at(&Path::new(STAGE).join(OWN)).step("make its root")
+}
+
+/// Needs [`own_folder`]. Returns the places that the command may write.
 pub fn enter(places: &[(PathBuf, Content)]) -> Result<Vec<OwnedFd>, Fault> {
-    let own = Path::new(STAGE).join("own");
-    let top = mounts::memory_at(&own).and_then(|_| mounts::memory_at(&own.join("root")));
-    let top = top.step("make its root")?;
+    let own = Path::new(STAGE).join(OWN);
+    let top = mounts::memory_at(&own.join("root")).step("make its root")?;
     let mut root = Root { top, own, owned: 0, frames: Vec::new(), writable: Vec::new() };
     for (at, content) in places {
         match content {
@@ -88,7 +98,10 @@ impl Root {
                 let mount = self.attach(mounts::memory("1777")?, at)?;
                 self.writable.push(mount);
             }
-            Content::Text(text) => drop(self.attach(self.file(text)?, at)?),
+            Content::Text(text) => {
+                let file = self.file(text)?;
+                self.attach(file, at)?;
+            }
             Content::Link(target) => self.link(at, target)?,
             Content::Hidden => self.hide(at)?,
             Content::Devices => self.devices(at)?,
@@ -186,8 +199,8 @@ impl Root {
     }
 
     /// A read-only mount of a file with `text`.
-    fn file(&self, text: &str) -> io::Result<OwnedFd> {
-        let (_, path) = tempfile::NamedTempFile::new_in(&self.own)?.keep()?;
+    fn file(&mut self, text: &str) -> io::Result<OwnedFd> {
+        let path = self.new_own();
         fs::write(&path, text)?;
         mounts::copy(mounts::open(&path)?, READ_ONLY)
     }
@@ -197,8 +210,17 @@ impl Root {
         self.own.join(self.owned.to_string())
     }
 
+    /// Opens `path` in one call, if it exists and has no link in it.
+    fn existing(&self, path: &Path) -> rustix::io::Result<OwnedFd> {
+        let literally = ResolveFlags::IN_ROOT | ResolveFlags::NO_SYMLINKS;
+        openat2(&self.top, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), literally)
+    }
+
     /// Opens `path` or, where a link is on the way to it, that link.
     fn find(&self, path: &Path) -> io::Result<Option<OwnedFd>> {
+        if let Ok(found) = self.existing(path) {
+            return Ok(Some(found));
+        }
         let mut here = self.top.try_clone()?;
         for name in names(path) {
             here = match child(&here, name) {
@@ -214,8 +236,12 @@ impl Root {
 
     /// Opens `path`, and creates what is missing of it: folders, and a file if that is `wanted`.
     fn make(&self, path: &Path, wanted: FileType) -> rustix::io::Result<OwnedFd> {
-        let mut here = rustix::io::fcntl_dupfd_cloexec(&self.top, 3)?;
-        let mut names = names(path).peekable();
+        let parent = path.parent().and_then(|up| Some((self.existing(up).ok()?, up)));
+        let (mut here, done) = match parent {
+            Some((folder, up)) => (folder, names(up).count()),
+            None => (rustix::io::fcntl_dupfd_cloexec(&self.top, 3)?, 0),
+        };
+        let mut names = names(path).skip(done).peekable();
         while let Some(name) = names.next() {
             here = child(&here, name).or_else(|_| {
                 let made = if names.peek().is_some() || wanted == FileType::Directory {

@@ -22,15 +22,19 @@ use rustix::{
 
 use super::{
     confine::{self, Filter},
+    limits::{self, Meter},
     root, sys,
 };
-use crate::isolation::native::linux::{
-    plan::CommandPlan,
+use crate::isolation::{
+    native::linux::{
+        obstacle::PrivilegedStep,
+        plan::CommandPlan,
+        wire::{self, Channel, Message},
+    },
     step::{Step, is_shortage},
-    wire::{self, Channel, Message},
 };
 
-/// Runs one command. The channel closes only after the last of its processes has ended.
+/// Runs one command. It is done only after the last of its processes has ended.
 pub fn serve(
     plan: OwnedFd,
     channel: Channel,
@@ -38,7 +42,8 @@ pub fn serve(
     holder: &PipeReader,
     filter: &Filter,
 ) {
-    channel.report(supervise(plan, &channel, streams, holder, filter));
+    let outcome = supervise(plan, &channel, streams, holder, filter);
+    channel.conclude(outcome);
 }
 
 fn supervise(
@@ -59,18 +64,24 @@ fn supervise(
     sys::unshare(namespaces).privileged_step("create a command's namespaces")?;
     open_network(&plan, channel)?;
 
+    let meter = Meter::new(plan.limits, root::own_folder()?)?;
     let this = pidfd_open(getpid(), PidfdFlags::empty()).step("watch a process")?;
     let Some(init) = sys::fork().step("start a process")? else {
         sys::exit_after(|| channel.report(be_init(&plan, channel, &this, filter)))
     };
-    let watched = pidfd_open(init, PidfdFlags::empty())
-        .and_then(|init| any_ready([init.as_fd(), channel.as_fd(), holder.as_fd()], None));
+    let watched = pidfd_open(init, PidfdFlags::empty()).and_then(|init| {
+        while !any_ready([init.as_fd(), channel.as_fd(), holder.as_fd()], Some(&limits::PERIOD))? {
+            if let Some(exit) = meter.passed_limit() {
+                // Sent before the processes are ended, so it comes before any status of theirs.
+                let _ = channel.send(&Message::Ended(exit), &[]);
+                break;
+            }
+        }
+        Ok(())
+    });
     // The kernel ends every process of the namespace before it lets its init be waited for.
     let _ = kill_process(init, Signal::KILL);
-    retry_on_intr(|| waitpid(Some(init), WaitOptions::empty()))
-        .and(watched)
-        .map(drop)
-        .step("watch a process")
+    retry_on_intr(|| waitpid(Some(init), WaitOptions::empty())).and(watched).step("watch a process")
 }
 
 fn any_ready<const N: usize>(
@@ -115,6 +126,7 @@ fn be_init(
     // A core file would land in the tree, and be taken for part of the change.
     let no_core = Rlimit { current: Some(0), ..getrlimit(Resource::Core) };
     setrlimit(Resource::Core, no_core).step("turn core files off")?;
+    limits::stop_runaway_forks(plan.limits)?;
     confine::apply(writable, filter)?;
     channel.send(&Message::Ended(run(plan)?), &[]).step("report a command's status")
 }

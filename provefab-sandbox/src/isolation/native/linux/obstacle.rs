@@ -1,31 +1,18 @@
-//! Turns a failed system call into a fault that names the step and its fix.
+//! Finds out what keeps this program from using a user namespace, and words the fix.
 
 use std::{fmt::Display, fs, io, path::Path};
 
 use provefab_core::Fault;
 
-/// The outcome of one step of building a sandbox.
-pub trait Step<T>: Sized {
-    /// `doing` completes "the sandbox could not".
-    fn step(self, doing: impl Display) -> Result<T, Fault>;
+use crate::isolation::step::{Step, is_shortage};
 
-    /// As [`step`](Self::step), for the steps that fail where user namespaces are restricted.
+/// The outcome of a step that needs the rights of a user namespace.
+pub trait PrivilegedStep<T> {
+    /// As [`Step::step`], with the fix for a host that restricts user namespaces.
     fn privileged_step(self, doing: impl Display) -> Result<T, Fault>;
 }
 
-impl<T, E: Into<io::Error>> Step<T> for Result<T, E> {
-    fn step(self, doing: impl Display) -> Result<T, Fault> {
-        self.map_err(|error| {
-            let error = error.into();
-            let message = format!("the sandbox could not {doing}: {error}");
-            if is_shortage(&error) || error.kind() == io::ErrorKind::StorageFull {
-                Fault::Transient(message)
-            } else {
-                Fault::Permanent(message)
-            }
-        })
-    }
-
+impl<T, E: Into<io::Error>> PrivilegedStep<T> for Result<T, E> {
     fn privileged_step(self, doing: impl Display) -> Result<T, Fault> {
         match self.map_err(Into::into) {
             Err(error) if !is_shortage(&error) => {
@@ -35,11 +22,6 @@ impl<T, E: Into<io::Error>> Step<T> for Result<T, E> {
             other => other.step(doing),
         }
     }
-}
-
-/// Whether the machine is out of processes, memory or descriptors.
-pub fn is_shortage(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::ENOMEM | libc::EMFILE | libc::ENFILE))
 }
 
 /// What keeps this program from using a user namespace.

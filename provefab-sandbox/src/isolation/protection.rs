@@ -1,6 +1,7 @@
 //! Decides which paths of a tree are read-only, and refuses those that could still be changed.
 
 use std::{
+    collections::BTreeSet,
     fs,
     os::unix::fs::MetadataExt,
     path::{Component, Path, PathBuf},
@@ -8,8 +9,7 @@ use std::{
 
 use provefab_core::Fault;
 
-use super::step::Step;
-use crate::isolation::{Policy, Tree};
+use super::{Policy, Tree, paths::is_inside, step::Step};
 
 /// What the user's own tools would later run from a folder that is written in place.
 const TOOL_SETTINGS: &[&str] = &[".claude", ".codex", ".mcp.json", ".pi"];
@@ -38,6 +38,33 @@ pub fn split(policy: &Policy, names: &[&Path]) -> Result<(Vec<PathBuf>, Vec<Path
         outside.push(path.to_owned());
     }
     Ok((inside, outside))
+}
+
+/// Refuses to let a command write `path` if it overlaps one of the absolute `protected` paths.
+pub fn require_unprotected(
+    path: &Path,
+    mut protected: impl Iterator<Item = PathBuf>,
+) -> Result<(), Fault> {
+    match protected.find(|protected| protected.starts_with(path) || path.starts_with(protected)) {
+        Some(protected) => Err(Fault::Permanent(format!(
+            "a command needs to write {path:?}, but {protected:?} is protected: stop protecting it"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// The outermost of the `protected` and the built-in paths of `tree`.
+pub fn sealed(tree: &Tree, protected: &[PathBuf]) -> Vec<PathBuf> {
+    let mut sealed = [&built_in(tree), protected].concat();
+    sealed.sort();
+    sealed.dedup_by(|inner, outer| inner.starts_with(outer));
+    sealed
+}
+
+/// The folders above the relative `paths`, outer ones first. Moving one would undo a mount in it.
+pub fn pinned<'a>(paths: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
+    let parents = paths.flat_map(|path| path.ancestors().skip(1)).filter(|path| is_inside(path));
+    parents.collect::<BTreeSet<_>>().into_iter().map(PathBuf::from).collect()
 }
 
 /// Refuses `path` in `tree` unless a read-only mount on it keeps it from changing.
@@ -80,7 +107,7 @@ fn refused(path: &Path, why: &str) -> Fault {
 }
 
 /// The paths of `tree` that are read-only, where they exist, without being asked for.
-pub fn built_in(tree: &Tree) -> Vec<PathBuf> {
+fn built_in(tree: &Tree) -> Vec<PathBuf> {
     let mut paths = vec![PathBuf::from(".git")];
     if let Tree::Folder(folder) = tree {
         // A pipe of that name would never end.
@@ -96,12 +123,6 @@ pub fn built_in(tree: &Tree) -> Vec<PathBuf> {
         paths.retain(|path| folder.join(path).exists() && path.to_str().is_some());
     }
     paths
-}
-
-/// Whether `path`, taken from a tree's root, names something in that tree.
-pub fn is_inside(path: &Path) -> bool {
-    path.file_name().is_some()
-        && path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
 fn subfolders(tree: &Path, folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {

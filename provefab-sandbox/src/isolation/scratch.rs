@@ -43,7 +43,6 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        // In its own namespace the holder may enter the folders that have no permissions.
-        let _ = fs::remove_dir_all(&self.path);
+        let _ = crate::disk::remove(&self.path);
     }
 }
