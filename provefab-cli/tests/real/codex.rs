@@ -9,10 +9,10 @@ use tokio::runtime::Runtime;
 
 use crate::support::{GATE, Machine, hosted::Hosted, process::Ran, text, write};
 
-const KEY: &str = "sk-invented-key-that-opens-nothing";
+pub const KEY: &str = "sk-invented-key-that-opens-nothing";
 
 /// A model that makes its change with `command`, and the `[[models]]` entry for Codex on it.
-fn scripted(runtime: &Runtime, command: &'static str) -> (ScriptedModel, String) {
+pub fn scripted(runtime: &Runtime, command: &'static str) -> (ScriptedModel, String) {
     let model = ScriptedModel::choosing(move |request| match request.stage() {
         Stage::Plan => Step::Answer(json!({"kind": "bugfix", "summary": "Mend it."})),
         Stage::Review => Step::Answer(json!({"verdict": "approve"})),

@@ -1,6 +1,7 @@
-//! Flows through the `provefab` binary, with the real Codex and projects from the registries.
+//! Flows through the `provefab` binary, with the real agents and projects from the registries.
 #![allow(clippy::unwrap_used, reason = "a test that cannot be set up should fail")]
 
+mod agents;
 mod codex;
 mod corpus;
 mod projects;
