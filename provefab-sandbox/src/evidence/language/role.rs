@@ -73,7 +73,7 @@ impl Roles {
             test_paths.iter().map(|path| path.trim_start_matches("./").trim_end_matches('/'))
         {
             for glob in [path, &format!("{path}/**")] {
-                set.add(GlobBuilder::new(glob).literal_separator(true).build()?);
+                set.add(GlobBuilder::new(glob).literal_separator(glob.contains('/')).build()?);
             }
         }
         Ok(Self { test_paths: set.build()?, ..Self::default() })

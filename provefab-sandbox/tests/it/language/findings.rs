@@ -6,7 +6,7 @@ use provefab_sandbox::evidence::language::{
 };
 
 fn file(section: &str) -> ChangedFile {
-    let (path, lines) = section.split_once('\n').unwrap();
+    let (path, lines) = section.split_once('\n').expect("a path and lines");
     let side = |other| {
         let kept = lines.lines().filter(|line| !line.starts_with(other));
         let text: String = kept.map(|line| format!("{}\n", line.get(1..).unwrap_or(""))).collect();
