@@ -182,6 +182,7 @@ impl Assembly {
             sandbox: repo.sandbox.clone(),
             gate_timeout: self.settings.limits.gate_timeout.0,
             secrets: self.secrets.all().into_iter().chain(tokens).collect(),
+            evidence: None,
         };
         let code = Arc::new(Repository::new(history, self.runtime.clone(), options));
         let defaults = RepoSettings::new(repo.slug.clone(), gates);

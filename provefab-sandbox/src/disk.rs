@@ -10,6 +10,7 @@ use std::{
 
 use provefab_core::Fault;
 use serde::{Serialize, de::DeserializeOwned};
+use sha2::{Digest, Sha256};
 
 /// Names the path that an I/O error is about.
 pub(crate) trait At<T> {
@@ -106,6 +107,11 @@ pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<(), Fault> {
 
 pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<(), Fault> {
     replace(path, &serde_json::to_vec(value).at(path)?)
+}
+
+/// A short name for any value.
+pub(crate) fn digest(value: &impl Serialize) -> String {
+    hex::encode(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default())[..8])
 }
 
 /// What [`save`] wrote. Everything saved can be made again, so a damaged file counts as none.

@@ -95,14 +95,10 @@ impl EvidenceSettings {
     pub fn minimum_share(&self) -> Option<f64> {
         self.min_mutation_score.map(|score| if score > 1.0 { score / 100.0 } else { score })
     }
-
-    /// What `test_paths` matches. A folder matches everything in it.
-    pub fn test_path_set(&self) -> GlobSet {
-        path_set(&self.test_paths).unwrap_or_default()
-    }
 }
 
-fn path_set(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+/// What a list of paths and globs in these settings matches. A folder matches everything in it.
+pub fn path_set(patterns: &[String]) -> Result<GlobSet, globset::Error> {
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {
         let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
@@ -188,7 +184,7 @@ mod tests {
 
     #[test]
     fn a_test_path_covers_its_folder() {
-        let set = read(json!({"test_paths": ["./qa/", "*.check.js"]})).unwrap().test_path_set();
+        let set = path_set(&["./qa/".into(), "*.check.js".into()]).unwrap();
         assert!(set.is_match("qa/deep/a.py") && set.is_match("src/a.check.js"));
         assert!(!set.is_match("qa.py"));
     }

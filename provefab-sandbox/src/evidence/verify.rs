@@ -4,18 +4,48 @@ use std::{
     num::NonZeroUsize,
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use provefab_core::{
     Fault,
-    evidence::{EvidenceSettings, Expect, Report},
+    evidence::{EvidenceSettings, Expect, POLICY_FILE, Report},
+    ports::sandbox::Command,
+    settings::Limits,
     text::Untrusted,
 };
 use tokio::sync::mpsc;
 
-use crate::{Git, isolation::Runtime};
+use super::{
+    build_output::{self, Survey},
+    change::{BaseTree, Change},
+    engine::Assignment,
+    ground::{Ground, Room},
+    language::Role,
+    sides::{self, Side},
+};
+use crate::{
+    Git, LocalClone, Stack,
+    disk::{self, At},
+    git::Differences,
+    isolation::{Layers, Network, Policy, Runtime, TREE},
+    stack::setup,
+};
 
 /// Measures the changes in users' checkouts.
+///
+/// ```
+/// use std::{path::Path, sync::Arc};
+/// use provefab_core::{Fault, evidence::{Expect, Verdict}};
+/// use provefab_sandbox::{Git, evidence::{Verification, Verifier}, isolation::{Host, Native}};
+///
+/// async fn is_proven(checkout: &Path, folder: &Path) -> Result<bool, Fault> {
+///     let runtime = Arc::new(Native::new(Host::new(std::env::vars_os())));
+///     let verifier = Verifier::new(Git::new(std::env::vars_os()), runtime, folder);
+///     let request = Verification { expect: Expect::Fix, ..Verification::new(checkout) };
+///     Ok(verifier.verify(request).await?.verdict == Verdict::Pass)
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Verifier {
     git: Git,
@@ -78,8 +108,131 @@ impl Verifier {
     /// that is no repository, an unknown base, a change past the size limit and a sandbox that
     /// cannot be built give a fault. Dropping the future ends all of its processes.
     pub async fn verify(&self, request: Verification) -> Result<Report, Fault> {
-        let clone = crate::LocalClone::find(&self.git, &request.repo).await?;
-        let _ = (&self.runtime, &self.folder);
-        Err(Fault::Permanent(format!("tests cannot be run yet in {:?}", clone.root())))
+        let started = Instant::now();
+        let clone = LocalClone::find(&self.git, &request.repo).await?;
+        let Differences { snapshot, edits, ignored } = clone.differences(&request.base).await?;
+        let base = BaseTree::open(clone.git_folder(), &snapshot)?;
+        let mut settings = match request.policy {
+            Some(settings) => settings,
+            None => policy_of(&base)?,
+        };
+        if !request.test_command.is_empty() {
+            settings.test_command = request.test_command;
+        }
+        settings.max_mutants = request.max_mutants.unwrap_or(settings.max_mutants);
+        let change = Change::new(snapshot.clone(), base, edits, &settings.test_paths)?;
+
+        let room = Room::take(&self.folder)?;
+        let timeout = settings.command_timeout.unwrap_or(Limits::default().gate_timeout).0;
+        let mut ground = self.ground(&clone, &change, &ignored)?;
+        if !settings.setup.is_empty() && !change.edits.is_empty() {
+            let _ = request.progress.as_ref().map(|to| to.send("installing dependencies".into()));
+            ground = self.set_up(ground, &change, &settings.setup, timeout, &room.path()).await?;
+        }
+        let assignment = Assignment {
+            change,
+            ground,
+            settings,
+            gates: Vec::new(),
+            timeout,
+            jobs: request.jobs.map(usize::from),
+            room: room.path(),
+            logs: None,
+            progress: request.progress,
+            testable: true,
+            started,
+        };
+        let report = assignment.measure(request.expect).await?;
+        // Views show the checkout's own files wherever the change left them alone.
+        if clone.differences(snapshot.base.as_str()).await?.snapshot != snapshot {
+            return Err(Fault::Transient(format!(
+                "{:?} was edited while its tests ran, so the result would hold for neither \
+                 version. Run `provefab verify` again",
+                clone.root()
+            )));
+        }
+        Ok(report)
     }
+
+    /// The checkout as the lowest layer of each view, at its own path and without its build output.
+    fn ground(
+        &self,
+        clone: &LocalClone,
+        change: &Change,
+        ignored: &[PathBuf],
+    ) -> Result<Ground, Fault> {
+        let (root, mut survey) = (clone.root(), Survey::default());
+        survey.add(change, root, ignored);
+        let path = self.git.search_path().unwrap_or("/usr/local/bin:/usr/bin:/bin");
+        let offline = setup::OFFLINE.iter().map(|&(name, value)| (name.into(), value.into()));
+        let env = setup::variables(&[], path)
+            .into_iter()
+            .chain(offline)
+            .chain([("CI".into(), "true".into())]);
+        let outside = Some(clone.git_folder().into()).filter(|it: &PathBuf| !it.starts_with(root));
+        let policy = Policy {
+            at: root.into(),
+            removed: survey.removed,
+            scratch: Some(std::path::absolute(self.folder.join("scratch")).at(&self.folder)?),
+            read_only: survey.linked.into_iter().chain(outside).collect(),
+            env: env
+                .map(|(name, value)| (name, value.replace(TREE, &root.to_string_lossy())))
+                .collect(),
+            ..Policy::layered(Layers { lower: vec![root.into()], upper: None })
+        };
+        Ok(Ground {
+            runtime: self.runtime.clone(),
+            policy,
+            unbuilt: Some(survey.records),
+            built: None,
+        })
+    }
+
+    /// Runs `commands` with the network, and returns `ground` under what they installed. They run
+    /// on the base, unless the change edits what is to be installed.
+    async fn set_up(
+        &self,
+        ground: Ground,
+        change: &Change,
+        commands: &[String],
+        timeout: Duration,
+        room: &Path,
+    ) -> Result<Ground, Fault> {
+        let (files, caches) = (room.join("installed"), room.join("downloaded"));
+        let is_new =
+            change.files.iter().any(|file| matches!(file.role, Role::Manifest | Role::Lock));
+        let side = if is_new { Side::After } else { Side::Baseline };
+        let overlay = &sides::overlays(change, &[])[side as usize];
+        let mut online = ground.clone();
+        online.policy.network = Network::Setup;
+        online
+            .policy
+            .env
+            .retain(|name, _| !setup::OFFLINE.iter().any(|(offline, _)| name == offline));
+        let view = online
+            .open(change, overlay, &room.join("setup"), Some((files.clone(), caches.clone())))
+            .await?;
+        for command in setup::commands(Some(commands), &[], &Stack::default()) {
+            let run = view.run(Command::shell(&command, timeout)).await?;
+            if !run.exit.passed() {
+                let (exit, said) = (run.exit, run.excerpt.excerpt(1500).for_terminal());
+                return Err(Fault::Permanent(format!(
+                    "the set-up command `{command}` {exit}:\n{said}"
+                )));
+            }
+        }
+        view.close().await?;
+        let mut survey = Survey::default();
+        survey.add(change, &files, &build_output::untracked(change, &files, Path::new(""))?);
+        survey.removed.iter().try_for_each(|path| disk::remove(&files.join(path)))?;
+        let mut ground = ground.under(files, caches);
+        ground.unbuilt.get_or_insert_default().extend(survey.records);
+        Ok(ground)
+    }
+}
+
+/// The settings that a base commit holds, or the default ones.
+pub(crate) fn policy_of(base: &BaseTree) -> Result<EvidenceSettings, Fault> {
+    let text = base.text(POLICY_FILE);
+    text.map_or(Ok(EvidenceSettings::default()), |text| read_policy(&text, Path::new(POLICY_FILE)))
 }

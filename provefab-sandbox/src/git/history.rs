@@ -115,7 +115,7 @@ impl History {
         }))
     }
 
-    pub(super) fn snapshots(&self) -> PathBuf {
+    pub(crate) fn snapshots(&self) -> PathBuf {
         self.store.join("snapshots.git")
     }
 

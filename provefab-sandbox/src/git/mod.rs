@@ -21,7 +21,6 @@ pub use local_clone::LocalClone;
 pub(crate) use objects::{Objects, damaged, object_id};
 pub use program::Git;
 use secrecy::SecretString;
-#[allow(unused_imports)]
 pub(crate) use working_tree::{Content, Differences, Edit};
 
 /// A repository on a server.

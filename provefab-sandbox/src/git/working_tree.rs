@@ -1,5 +1,4 @@
 //! How the working tree of the user's clone differs from a commit. Nothing is written to the clone.
-#![allow(dead_code)]
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -41,7 +41,7 @@ impl GateRunner for Repository {
             Some(results) => results,
             None => {
                 let tree = self.clean_tree(&base.snapshot(), log_dir).await?;
-                let open = self.throwaway(&tree, None).await?;
+                let open = self.throwaway(&tree).await?;
                 let results = self.run_baseline(&open, gates, log_dir).await?;
                 open.view.close().await?;
                 disk::save(&layer.results(gates), &results)?;
@@ -61,7 +61,7 @@ impl GateRunner for Repository {
         gates: &[String],
         log_dir: &Path,
     ) -> Result<Vec<GateResult>, Fault> {
-        let open = self.throwaway(&self.clean_tree(snapshot, log_dir).await?, None).await?;
+        let open = self.throwaway(&self.clean_tree(snapshot, log_dir).await?).await?;
         let mut results = Vec::new();
         for gate in gates {
             results.push(self.run_gate(&open, gate, log_dir, "gate").await?);
@@ -76,7 +76,7 @@ impl GateRunner for Repository {
         command: &Untrusted,
         log_dir: &Path,
     ) -> Result<Finished, Fault> {
-        let open = self.throwaway(&self.clean_tree(snapshot, log_dir).await?, None).await?;
+        let open = self.throwaway(&self.clean_tree(snapshot, log_dir).await?).await?;
         let result = self.run_logged(&open, command.raw(), log_dir, "reproduction").await?;
         open.view.close().await?;
         Ok(result.run)

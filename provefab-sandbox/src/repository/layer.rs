@@ -14,11 +14,10 @@ use provefab_core::{
     ports::{gates::GateResult, workspace::Snapshot},
 };
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::{Repository, view::Tree};
 use crate::{
-    disk::{self, At, Lock, blocking},
+    disk::{self, At, Lock, blocking, digest},
     isolation::{Layers, Network, Policy},
     stack::setup,
     tree::{self, Times},
@@ -49,11 +48,6 @@ impl Seal {
         disk::load(&layer.join("seal.json"))
             .filter(|seal: &Self| seal.times.changed <= Timestamp::now())
     }
-}
-
-/// A short name for any value.
-pub(super) fn digest(value: &impl Serialize) -> String {
-    hex::encode(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default())[..8])
 }
 
 impl Layer {

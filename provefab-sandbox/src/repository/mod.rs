@@ -4,6 +4,7 @@
 mod checkout;
 mod gates;
 mod layer;
+mod prover;
 mod retention;
 mod view;
 
@@ -13,6 +14,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use provefab_core::{
     Fault,
+    evidence::EvidenceSettings,
     ids::{CommitId, TaskId},
     ports::workspace::{Base, Checkout, Pushed, Snapshot, Workspace},
     settings::Limits,
@@ -43,6 +45,8 @@ pub struct RepositoryOptions {
     pub gate_timeout: Duration,
     /// Provefab's own secrets. A change that adds one is refused.
     pub secrets: Vec<SecretString>,
+    /// The `[repos.evidence]` table. Without one, each base commit's own settings count.
+    pub evidence: Option<EvidenceSettings>,
 }
 
 impl Default for RepositoryOptions {
@@ -54,11 +58,12 @@ impl Default for RepositoryOptions {
             sandbox: SandboxSettings::default(),
             gate_timeout: Limits::default().gate_timeout.0,
             secrets: Vec::new(),
+            evidence: None,
         }
     }
 }
 
-/// A repository's checkouts and gates. Pass one `Arc` of it as both traits.
+/// A repository's checkouts, gates and evidence. Pass one `Arc` of it as all three traits.
 ///
 /// It keeps its state on disk under file locks, so any number of these, in any number of processes,
 /// can work on one repository at once.

@@ -81,22 +81,31 @@ impl Repository {
         committed.await
     }
 
-    /// A view of `tree` whose writes are thrown away. Any number may be open on one tree. Files in
-    /// the folder `replaced` stand in for the tree's, and must be dated now.
-    pub(super) async fn throwaway(
-        &self,
-        tree: &Arc<Tree>,
-        replaced: Option<PathBuf>,
-    ) -> Result<OpenView, Fault> {
+    /// A view of `tree` whose writes are thrown away. Any number may be open on one tree.
+    pub(super) async fn throwaway(&self, tree: &Arc<Tree>) -> Result<OpenView, Fault> {
+        let view = self.runtime.open(self.throwaway_policy(tree)).await?;
+        Ok(OpenView { view, tree: tree.clone() })
+    }
+
+    /// The policy of such a view, which holds for as long as `tree` exists.
+    pub(super) fn throwaway_policy(&self, tree: &Tree) -> Policy {
         let commit = Some(tree.slot.extra()).filter(|folder| folder.exists());
         let beneath = [tree.slot.files(), tree.layer.git(), tree.layer.files()];
-        let lower = replaced.into_iter().chain(commit).chain(beneath).collect();
-        self.open(tree, Layers { lower, upper: None }).await
+        self.policy_for(
+            tree,
+            Layers { lower: commit.into_iter().chain(beneath).collect(), upper: None },
+        )
     }
 
     pub(super) async fn open(&self, tree: &Arc<Tree>, files: Layers) -> Result<OpenView, Fault> {
-        let policy = self.policy(&tree.layer, files, Network::Offline);
-        let view = self.runtime.open(Policy { removed: tree.removed.clone(), ..policy }).await?;
+        let view = self.runtime.open(self.policy_for(tree, files)).await?;
         Ok(OpenView { view, tree: tree.clone() })
+    }
+
+    fn policy_for(&self, tree: &Tree, files: Layers) -> Policy {
+        Policy {
+            removed: tree.removed.clone(),
+            ..self.policy(&tree.layer, files, Network::Offline)
+        }
     }
 }

@@ -48,11 +48,10 @@ pub(crate) fn prune(layer: &Path, base: &Path) -> Result<bool, Fault> {
 pub(super) fn stale_modules<'a>(
     layer: &Path,
     tree: &Path,
-    mut changed: impl Iterator<Item = &'a [u8]>,
+    changed: impl Iterator<Item = &'a [u8]>,
 ) -> Result<Vec<PathBuf>, Fault> {
-    let sources = ["c", "cc", "cpp", "cxx", "h", "hpp", "pxd", "pxi", "pyx", "rs"];
     let (mut modules, mut folders) = (Vec::new(), Vec::new());
-    if changed.any(|path| has_extension(Path::new(OsStr::from_bytes(path)), &sources)) {
+    if may_change_modules(changed) {
         folders.push(PathBuf::new());
     }
     while let Some(folder) = folders.pop() {
@@ -68,6 +67,12 @@ pub(super) fn stale_modules<'a>(
         }
     }
     Ok(modules)
+}
+
+/// Whether one of the `changed` paths is a file that an extension module could come from.
+pub(crate) fn may_change_modules<'a>(mut changed: impl Iterator<Item = &'a [u8]>) -> bool {
+    let sources = ["c", "cc", "cpp", "cxx", "h", "hpp", "pxd", "pxi", "pyx", "rs"];
+    changed.any(|path| has_extension(Path::new(OsStr::from_bytes(path)), &sources))
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {

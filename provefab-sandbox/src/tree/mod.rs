@@ -21,7 +21,7 @@ pub(crate) use capture::{Rules, capture, diff_size};
 pub(crate) use fill::{Times, fill};
 use git2::{Oid, TreeEntry};
 pub(crate) use left_out::is_tool_output;
-pub(crate) use leftovers::{clamp_times, prune};
+pub(crate) use leftovers::{clamp_times, may_change_modules, prune};
 pub(crate) use pool::{Pool, Slot};
 use provefab_core::Fault;
 

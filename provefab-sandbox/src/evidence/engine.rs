@@ -1,0 +1,243 @@
+//! The order of the runs, from a change to its report.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::{OnceLock, atomic::AtomicUsize},
+    time::{Duration, Instant, SystemTime},
+};
+
+use futures_util::future::try_join_all;
+use provefab_core::{
+    Fault,
+    evidence::{Bindings, EvidenceSettings, Expect, Measured, ProofStatus, Report},
+};
+use tokio::sync::{Semaphore, mpsc};
+
+use super::{
+    bench::{Bench, Run},
+    build_output,
+    change::Change,
+    findings,
+    ground::Ground,
+    judge::Judge,
+    language::Role,
+    plan::Plan,
+    runner::Adapters,
+    sides::{self, Overlay, Side},
+};
+use crate::disk::digest;
+
+/// A change, and everything that measuring it takes.
+pub(crate) struct Assignment {
+    pub(crate) change: Change,
+    pub(crate) ground: Ground,
+    pub(crate) settings: EvidenceSettings,
+    /// The repository's gates, among which is usually its test command.
+    pub(crate) gates: Vec<String>,
+    /// The longest that one command may take, unless the settings say.
+    pub(crate) timeout: Duration,
+    pub(crate) jobs: Option<usize>,
+    /// An empty folder for working files.
+    pub(crate) room: PathBuf,
+    /// Where each command's output is kept, if it is.
+    pub(crate) logs: Option<PathBuf>,
+    pub(crate) progress: Option<mpsc::UnboundedSender<String>>,
+    pub(crate) testable: bool,
+    pub(crate) started: Instant,
+}
+
+/// What all views of one change share.
+pub(super) struct Engine {
+    pub(super) change: Change,
+    pub(super) settings: EvidenceSettings,
+    pub(super) plan: Plan,
+    pub(super) adapters: Adapters,
+    pub(super) timeout: Duration,
+    pub(super) jobs: usize,
+    /// One permit for each view that may run at once.
+    pub(super) turns: Semaphore,
+    pub(super) room: PathBuf,
+    pub(super) logs: Option<PathBuf>,
+    pub(super) counter: AtomicUsize,
+    cold: Ground,
+    warm: OnceLock<Ground>,
+    progress: Option<mpsc::UnboundedSender<String>>,
+}
+
+/// The four runs. Those that cannot differ share one bench.
+pub(super) struct Runs<'a> {
+    pub(super) overlays: [Overlay; 4],
+    /// The side whose bench and run each side uses.
+    pub(super) twins: [usize; 4],
+    pub(super) benches: Vec<Bench<'a>>,
+    pub(super) runs: [Run; 4],
+}
+
+impl Assignment {
+    pub(crate) async fn measure(self, expect: Expect) -> Result<Report, Fault> {
+        let Self { change, mut ground, settings, gates, room, started, .. } = self;
+        let bindings = bindings(&change, &settings, &ground.runtime.identity().await?);
+        let mut measured = Measured { testable: self.testable, ..Measured::new(bindings) };
+        let jobs = self
+            .jobs
+            .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        if ground.unbuilt.is_some() {
+            ground.built = Some(SystemTime::now() - Duration::from_secs(2));
+        }
+        let mut engine = Engine {
+            plan: Plan::new(&settings, &gates, &change),
+            adapters: Adapters::install(
+                room.join("adapters"),
+                python_roots(&change),
+                settings.junit.clone(),
+            )?,
+            timeout: settings.command_timeout.map_or(self.timeout, |limit| limit.0),
+            turns: Semaphore::new(jobs),
+            logs: self.logs,
+            counter: AtomicUsize::new(1),
+            cold: ground,
+            warm: OnceLock::new(),
+            progress: self.progress,
+            change,
+            settings,
+            jobs,
+            room,
+        };
+        measured.timings.insert("prepare".into(), started.elapsed().as_secs_f64());
+        if engine.change.edits.is_empty() {
+            measured.before_after.status = ProofStatus::NotApplicable;
+            measured
+                .unfinished
+                .push("Nothing differs from the base. Name an earlier commit with --base.".into());
+        } else if engine.plan.tests.is_empty() {
+            measured.unfinished.push(
+                "No test command was found. Name one with --test-command, or in test_command."
+                    .into(),
+            );
+        } else if let Some(build) = engine.measure(&mut measured).await? {
+            engine.plan.build.push(build);
+            engine.measure(&mut measured).await?;
+        }
+        measured.timings.insert("total".into(), started.elapsed().as_secs_f64());
+        Ok(measured.conclude(expect, engine.settings.minimum_share()))
+    }
+}
+
+impl Engine {
+    pub(super) fn ground(&self) -> &Ground {
+        self.warm.get().unwrap_or(&self.cold)
+    }
+
+    pub(super) fn tell(&self, step: impl Into<String>) {
+        let _ = self.progress.as_ref().map(|progress| progress.send(step.into()));
+    }
+
+    /// Fills in `measured`, or returns a build command that the tests turn out to need.
+    async fn measure(&self, measured: &mut Measured) -> Result<Option<String>, Fault> {
+        let started = Instant::now();
+        self.tell("running the tests");
+        let runs = self.run_sides().await?;
+        *measured.timings.entry("runs".into()).or_default() += started.elapsed().as_secs_f64();
+        if let Some(build) = self.missing_build(&runs.runs[Side::After as usize]) {
+            return Ok(Some(build));
+        }
+        measured.unfinished.extend(findings::unparsed(&self.change));
+        Judge::new(self, runs).judge(measured).await.map(|()| None)
+    }
+
+    async fn run_sides(&self) -> Result<Runs<'_>, Fault> {
+        let overlays = sides::overlays(&self.change, &self.plan.tests);
+        let twins = [0, 1, 2, 3]
+            .map(|side| overlays.iter().position(|it| *it == overlays[side]).unwrap_or(side));
+        let benches = Side::ALL.iter().zip(&overlays);
+        let mut benches: Vec<_> =
+            benches.map(|(side, files)| Bench::new(self, side.name(), files.clone())).collect();
+        let mut runs: [Option<Run>; 4] = Default::default();
+        if self.cold.unbuilt.is_some()
+            && self.warm.get().is_none()
+            && self.plan.compiles(&self.change)
+        {
+            runs[0] = Some(self.warm_up(&mut benches[0]).await?);
+        }
+        // The runs that may need several rounds start first.
+        let open = benches.iter_mut().zip(&mut runs).enumerate().rev();
+        let open = open.filter(|(side, (_, run))| twins[*side] == *side && run.is_none());
+        try_join_all(open.map(|(side, (bench, run))| async move {
+            *run = Some(match Side::ALL[side] {
+                Side::Baseline | Side::After => bench.run(&[], false).await?,
+                Side::Replay | Side::Before => bench.run_what_builds().await?,
+            });
+            Ok::<_, Fault>(())
+        }))
+        .await?;
+        let runs = twins.map(|twin| runs[twin].clone().unwrap_or_default());
+        Ok(Runs { overlays, twins, benches, runs })
+    }
+
+    /// Runs the baseline first and keeps what it built, so that dependencies are built once.
+    async fn warm_up(&self, baseline: &mut Bench<'_>) -> Result<Run, Fault> {
+        let (files, caches) = (self.room.join("built"), self.room.join("caches"));
+        baseline.kept = Some((files.clone(), caches.clone()));
+        let run = baseline.run(&[], false).await?;
+        baseline.close().await?;
+        let folders = build_output::keep_cargo_folders(&files)?;
+        let mut warm = self.cold.clone().under(files.clone(), caches);
+        warm.unbuilt = build_output::hides_from_cargo(&self.change).then(|| {
+            [
+                self.cold.unbuilt.clone().unwrap_or_default(),
+                build_output::own_records(&self.change, &files, &folders),
+            ]
+            .concat()
+        });
+        let _ = self.warm.set(warm);
+        Ok(run)
+    }
+
+    /// The package's build script, where tests could not load a module and nothing has built one.
+    fn missing_build(&self, after: &Run) -> Option<String> {
+        let Run { results, .. } = after;
+        let errors = results
+            .broken
+            .iter()
+            .map(|it| &it.text)
+            .chain(Some(&results.output).filter(|_| !results.is_complete()));
+        let signs =
+            ["Cannot find module", "MODULE_NOT_FOUND", "Failed to resolve", "Failed to load"];
+        errors.into_iter().find(|text| signs.iter().any(|sign| text.contains(sign)))?;
+        let manifest: serde_json::Value =
+            serde_json::from_str(&self.change.text("package.json")?).ok()?;
+        (self.plan.build.is_empty() && manifest["scripts"]["build"].is_string())
+            .then(|| "npm run build".into())
+    }
+}
+
+fn bindings(change: &Change, settings: &EvidenceSettings, runtime: &str) -> Bindings {
+    let locks = change.paths().filter(|path| change.roles.of(path) == Role::Lock);
+    let locks: BTreeSet<_> = locks.map(|path| (path, change.text(path))).collect();
+    Bindings {
+        base: change.snapshot.base.clone(),
+        tree: change.snapshot.tree.clone(),
+        locks: digest(&locks),
+        policy: digest(settings),
+        runtime: digest(&runtime),
+    }
+}
+
+/// The folders that hold the changed Python packages. Without them on its path, Python could import
+/// a copy that was installed earlier.
+fn python_roots(change: &Change) -> Vec<PathBuf> {
+    let is_package =
+        |folder: &&Path| change.text(&folder.join("__init__.py").to_string_lossy()).is_some();
+    let modules =
+        change.files.iter().filter(|file| file.role == Role::Source && file.path.ends_with(".py"));
+    let roots = modules.filter_map(|file| {
+        let folders = Path::new(&file.path).ancestors().skip(1);
+        let outermost = folders.filter(is_package).last().or(Some(Path::new(&file.path)))?;
+        // The parent of a namespace package's member is no root.
+        outermost.parent().filter(|root| {
+            root.ends_with("src") || outermost != Path::new(&file.path) && *root == Path::new("")
+        })
+    });
+    BTreeSet::from_iter(roots).into_iter().map(PathBuf::from).collect()
+}
