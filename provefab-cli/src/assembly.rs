@@ -1,6 +1,10 @@
 //! Builds the pipeline's parts from the home folder, the settings and the environment.
 
-use std::{collections::HashMap, env, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    env,
+    sync::Arc,
+};
 
 use provefab_core::{
     Builder, Project, Provefab,
@@ -33,6 +37,15 @@ pub(crate) fn worker_names() -> Vec<&'static str> {
 /// The user's environment, without the variables that are not Unicode.
 fn environment() -> impl Iterator<Item = (String, String)> {
     env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+}
+
+/// The variables with these `names`, of those that are set.
+fn passed(names: &[String]) -> BTreeMap<String, SecretString> {
+    let value = |name: &String| {
+        let unset = |_: &_| tracing::warn!("{name} is named in `pass_env`, and is not set");
+        Some((name.clone(), env::var(name).inspect_err(unset).ok()?.into()))
+    };
+    names.iter().filter_map(value).collect()
 }
 
 /// What the workers may know: the environment, and the logins in `home`.
@@ -179,6 +192,11 @@ impl Assembly {
             setup: repo.setup.clone(),
             gates: gates.iter().map(|gate| gate.command.clone()).collect(),
             env: repo.env.clone(),
+            setup_secrets: passed(&repo.pass_env.setup),
+            gate_secrets: passed(&repo.pass_env.gates),
+            setup_hosts: repo.setup_hosts.clone(),
+            services: repo.services.clone(),
+            min_free_disk: self.settings.limits.min_free_disk.0,
             sandbox: repo.sandbox.clone(),
             gate_timeout: self.settings.limits.gate_timeout.0,
             secrets: self.secrets.all().into_iter().chain(tokens).collect(),

@@ -5,6 +5,7 @@ use std::{
     io::{self, Write},
     os::unix::fs::PermissionsExt,
     path::Path,
+    sync::LazyLock,
     time::Duration,
 };
 
@@ -152,4 +153,28 @@ pub(crate) fn remove(path: &Path) -> Result<(), Fault> {
     reclaim(path, &found)?;
     entries(path)?.iter().try_for_each(|entry| remove(&entry.path()))?;
     fs::remove_dir(path).at(path)
+}
+
+/// What tells this boot of the machine from any other, where the system says.
+pub(crate) fn boot() -> Option<&'static str> {
+    static BOOT: LazyLock<Option<String>> =
+        LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").ok());
+    BOOT.as_deref()
+}
+
+/// Waits until all that was written to the file system of `folder` is on its disk.
+pub(crate) fn flush(folder: &Path) -> Result<(), Fault> {
+    let opened = File::open(folder).at(folder)?;
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(&opened).at(folder)?;
+    #[cfg(not(target_os = "linux"))]
+    rustix::fs::sync();
+    opened.sync_all().at(folder)
+}
+
+/// The bytes that an ordinary account may still write to the file system of `folder`.
+pub(crate) fn free_bytes(folder: &Path) -> Result<u64, Fault> {
+    fs::create_dir_all(folder).at(folder)?;
+    let found = rustix::fs::statvfs(folder).at(folder)?;
+    Ok(found.f_bavail.saturating_mul(found.f_frsize))
 }

@@ -13,5 +13,5 @@ mod tree;
 
 pub use git::{Git, History, LocalClone, Remote, Source};
 pub use isolation::init;
-pub use repository::{Repository, RepositoryOptions};
+pub use repository::{Repository, RepositoryOptions, Service};
 pub use stack::Stack;

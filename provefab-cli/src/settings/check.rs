@@ -95,6 +95,11 @@ fn repo(table: &Table, repo: &Repo) -> Checked {
     table.require(!repo.gates.is_empty(), "gates", needed)?;
     table.each("gates", &repo.gates, is_filled, "a command")?;
     table.each("setup", repo.setup.as_deref().unwrap_or_default(), is_filled, "a command")?;
+    table.each("setup_hosts", &repo.setup_hosts, is_host, "`host`, `*.domain` or `host:port`")?;
+    table.each("pass_env.setup", &repo.pass_env.setup, is_variable, "the name of a variable")?;
+    table.each("pass_env.gates", &repo.pass_env.gates, is_variable, "the name of a variable")?;
+    let whole = repo.services.iter().all(|it| is_filled(&it.command) && is_filled(&it.ready));
+    table.require(whole, "services", "a service needs a `command` and a `ready` command")?;
     if let Some(label) = &repo.label {
         let fits = (1..=LABEL_CHARACTERS).contains(&label.chars().count());
         let wanted = format!(
@@ -145,6 +150,13 @@ fn limits(table: &Table, limits: &Limits) -> Checked {
 
 fn is_filled(text: &str) -> bool {
     !text.trim().is_empty()
+}
+
+fn is_host(entry: &str) -> bool {
+    let with_port =
+        entry.rsplit_once(':').filter(|(_, port)| port.parse::<std::num::NonZeroU16>().is_ok());
+    let host = entry.strip_prefix("*.").or(with_port.map(|(host, _)| host)).unwrap_or(entry);
+    !host.contains('*') && url::Host::parse(host).is_ok()
 }
 
 fn is_variable(name: &str) -> bool {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, env, path::PathBuf};
 
 use provefab_core::{ids::Slug, settings::Period};
-use provefab_sandbox::isolation::SandboxSettings;
+use provefab_sandbox::{Service, isolation::SandboxSettings};
 use serde::Deserialize;
 
 use super::Forge;
@@ -24,11 +24,20 @@ pub struct Repo {
     pub poll_interval: Option<Period>,
     /// The commands that install dependencies. By default they are detected.
     pub setup: Option<Vec<String>>,
+    /// Further hosts that set-up may reach when a change edits a manifest.
+    #[serde(default)]
+    pub setup_hosts: Vec<String>,
     /// The shell commands that every change must pass.
     pub gates: Vec<String>,
     /// Plain variables for set-up, gates and the agents' commands.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    /// The secret variables that set-up and gates get.
+    #[serde(default)]
+    pub pass_env: PassEnv,
+    /// The servers that its tests need.
+    #[serde(default)]
+    pub services: Vec<Service>,
     /// When set, only these logins are trusted.
     pub allowed_users: Option<Vec<String>>,
     /// Where its pull requests live.
@@ -57,8 +66,11 @@ impl Repo {
             base: None,
             poll_interval: None,
             setup: None,
+            setup_hosts: Vec::new(),
             gates: Vec::new(),
             env: BTreeMap::new(),
+            pass_env: PassEnv::default(),
+            services: Vec::new(),
             allowed_users: None,
             forge: Forge::default(),
             tracker: Tracker::default(),
@@ -79,6 +91,16 @@ impl Repo {
         let in_home = path.strip_prefix("~").ok().zip(env::home_dir());
         Some(in_home.map_or_else(|| path.clone(), |(rest, home)| home.join(rest)))
     }
+}
+
+/// Names of secret variables. Their values are redacted in output, and no agent gets them.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PassEnv {
+    /// For the base's set-up.
+    pub setup: Vec<String>,
+    /// For gates and checks.
+    pub gates: Vec<String>,
 }
 
 /// The `[repos.tracker]` table.

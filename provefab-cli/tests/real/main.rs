@@ -4,6 +4,7 @@
 mod agents;
 mod codex;
 mod corpus;
+mod dependencies;
 mod projects;
 #[path = "../support/mod.rs"]
 mod support;

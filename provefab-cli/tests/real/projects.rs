@@ -23,7 +23,7 @@ struct Project {
 }
 
 /// `command` with the variables that lead package managers to their mirrors.
-fn online(command: &mut Command) -> &mut Command {
+pub fn online(command: &mut Command) -> &mut Command {
     let starts =
         ["PIP_", "NPM_CONFIG_", "SSL_CERT_", "NODE_EXTRA_CA_", "CARGO_HTTP_", "REQUESTS_CA_"];
     command.envs(env::vars().filter(|(name, _)| {

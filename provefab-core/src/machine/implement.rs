@@ -77,7 +77,10 @@ impl Turn<'_> {
                 self.decide(format!("{}, and is discarded", render::setback_line(&setback)));
                 self.climb(setback);
             }
-            Refusal::SetupFailed(result) => self.climb(Setback::Gates(vec![result])),
+            Refusal::SetupFailed(change, result) => {
+                self.keep(*change);
+                self.climb(Setback::Gates(vec![result]));
+            }
             Refusal::Secret(paths) => {
                 let why = format!(
                     "the change holds one of Provefab's own secrets in {}, and is discarded: replace that secret",

@@ -122,8 +122,8 @@ pub enum Refusal {
         /// The largest paths, largest first.
         largest: Vec<Untrusted>,
     },
-    /// It edits a manifest, and set-up fails on it.
-    SetupFailed(GateResult),
+    /// It edits a manifest, and set-up fails on it. The change is stored all the same.
+    SetupFailed(Box<Change>, GateResult),
 }
 
 /// What became of a push.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Period;
+use super::{Period, Size};
 use crate::{answer::Stage, money::Usd};
 
 /// The `[limits]` table. Counters live in the store, so a restart resets none of them.
@@ -31,6 +31,8 @@ pub struct Limits {
     pub max_open_prs: u32,
     /// The most jobs that a task starts with no outside event between them.
     pub max_drive_steps: u32,
+    /// With less than this free on the disk, warm layers go and new work waits.
+    pub min_free_disk: Size,
 }
 
 impl Default for Limits {
@@ -47,6 +49,7 @@ impl Default for Limits {
             max_usd_per_day: Usd::dollars(50),
             max_open_prs: 10,
             max_drive_steps: 200,
+            min_free_disk: Size(2 * bytesize::GB),
         }
     }
 }

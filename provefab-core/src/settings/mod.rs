@@ -5,9 +5,11 @@ mod merge;
 mod model;
 mod period;
 mod repo;
+mod size;
 
 pub use limits::{Limits, MaxTurns};
 pub use merge::MergeSettings;
 pub use model::{Auth, Model, Tier};
 pub use period::Period;
 pub use repo::{Gate, RepoSettings};
+pub use size::Size;

@@ -28,7 +28,7 @@ use crate::{
     Git, LocalClone, Stack,
     disk::{self, At},
     git::Differences,
-    isolation::{Layers, Network, Policy, Runtime, TREE},
+    isolation::{Layers, Network, Policy, Runtime},
     stack::setup,
 };
 
@@ -165,7 +165,7 @@ impl Verifier {
         survey.add(change, root, ignored);
         let path = self.git.search_path().unwrap_or("/usr/local/bin:/usr/bin:/bin");
         let offline = setup::OFFLINE.iter().map(|&(name, value)| (name.into(), value.into()));
-        let env = setup::variables(&[], path)
+        let env = setup::variables(&[], root, path)
             .into_iter()
             .chain(offline)
             .chain([("CI".into(), "true".into())]);
@@ -175,9 +175,7 @@ impl Verifier {
             removed: survey.removed,
             scratch: Some(std::path::absolute(self.folder.join("scratch")).at(&self.folder)?),
             read_only: survey.linked.into_iter().chain(outside).collect(),
-            env: env
-                .map(|(name, value)| (name, value.replace(TREE, &root.to_string_lossy())))
-                .collect(),
+            env: env.collect(),
             ..Policy::layered(Layers { lower: vec![root.into()], upper: None })
         };
         Ok(Ground {

@@ -132,13 +132,13 @@ impl History {
 }
 
 /// Removes the lock files and half-written packs of a git that was killed.
-fn remove_debris(folder: &Path) -> Result<(), Fault> {
+pub(super) fn remove_debris(folder: &Path) -> Result<(), Fault> {
     for entry in disk::entries(folder)? {
         let (path, name) = (entry.path(), entry.file_name());
         let name = name.to_string_lossy();
         if name.ends_with(".lock") || (folder.ends_with("pack") && name.starts_with("tmp_")) {
             disk::remove(&path)?;
-        } else if entry.file_type().at(&path)?.is_dir() && name != "snapshots.git" {
+        } else if entry.file_type().at(&path)?.is_dir() && !name.ends_with(".git") {
             remove_debris(&path)?;
         }
     }

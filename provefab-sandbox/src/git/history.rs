@@ -145,7 +145,7 @@ impl History {
 }
 
 /// Does what `git init --bare` would, without the user's templates, and safely repeated.
-fn create_bare(path: &Path) -> Result<(), Fault> {
+pub(super) fn create_bare(path: &Path) -> Result<(), Fault> {
     for folder in ["objects/pack", "refs"] {
         fs::create_dir_all(path.join(folder)).at(path)?;
     }

@@ -1,6 +1,6 @@
 //! The conversion of line endings that a tree's `.gitattributes` ask for.
 //!
-//! No other attribute changes a file's bytes: filters are programs, which must not run on the host.
+//! Filters are programs, which must not run on the host. Only LFS is recognised, and done in place.
 
 use std::{borrow::Cow, ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
@@ -16,6 +16,8 @@ pub(crate) struct LineEndings {
     pub(crate) ids: Vec<Oid>,
     /// Spares a look-up for each file where no rule could ask for CRLF.
     any_crlf: bool,
+    /// Likewise for LFS.
+    pub(crate) any_lfs: bool,
 }
 
 /// Whether a path holds text.
@@ -33,12 +35,13 @@ impl LineEndings {
         find_attributes(objects, tree, b"", &mut files);
         let ids = files.iter().map(|(_, id)| *id).collect();
         if files.is_empty() {
-            return Ok(Self { rules: None, ids, any_crlf: false });
+            return Ok(Self { rules: None, ids, any_crlf: false, any_lfs: false });
         }
-        let mentions_crlf = |id| {
-            objects.blob(id).is_ok_and(|blob| blob.content().windows(4).any(|word| word == b"crlf"))
+        let mentions = |word| {
+            let mut blobs = files.iter().flat_map(|(_, id)| objects.blob(*id));
+            blobs.any(|blob| memchr::memmem::find(blob.content(), word).is_some())
         };
-        let any_crlf = files.iter().any(|(_, id)| mentions_crlf(*id));
+        let (any_crlf, any_lfs) = (mentions(b"crlf".as_slice()), mentions(b"filter=lfs"));
         // A handle of its own, so that the attributes reach no diff.
         let objects = Objects::open(objects.repository.path())?;
         let mut index = Index::new().map_err(damaged)?;
@@ -61,7 +64,12 @@ impl LineEndings {
             index.add(&entry).map_err(damaged)?;
         }
         objects.repository.set_index(&mut index).map_err(damaged)?;
-        Ok(Self { rules: Some(objects), ids, any_crlf })
+        Ok(Self { rules: Some(objects), ids, any_crlf, any_lfs })
+    }
+
+    /// Whether `path` is stored as an LFS pointer.
+    pub(crate) fn is_lfs(&self, path: &[u8]) -> bool {
+        self.any_lfs && self.value(path, "filter").as_deref() == Some("lfs")
     }
 
     /// Whether a checkout may give `path` CRLF endings.
@@ -87,6 +95,7 @@ impl LineEndings {
         had_crlf: impl FnOnce() -> bool,
     ) -> Vec<u8> {
         let convert = file.contains(&b'\r')
+            && !self.is_lfs(path)
             && match self.text(path) {
                 Text::Never => false,
                 Text::Always => true,

@@ -5,17 +5,20 @@
 
 mod fetch;
 mod history;
+mod lfs;
 mod line_endings;
 mod local_clone;
 mod objects;
 mod program;
 mod push;
 mod read_only;
+mod submodules;
 mod working_tree;
 
 use std::path::PathBuf;
 
 pub use history::History;
+pub(crate) use lfs::Pointer;
 pub(crate) use line_endings::LineEndings;
 pub use local_clone::LocalClone;
 pub(crate) use objects::{Objects, damaged, object_id};

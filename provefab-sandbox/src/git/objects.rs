@@ -1,6 +1,10 @@
 //! Reads and writes commits, trees and blobs through git2.
 
-use std::path::Path;
+use std::{
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
 
 use git2::{
     Blob, Commit, Diff, DiffFormat, Oid, Patch, Repository, Signature, Time, Tree, TreeEntry,
@@ -13,7 +17,7 @@ use provefab_core::{
     text::Untrusted,
 };
 
-use crate::{Stack, disk};
+use crate::{Stack, disk, stack::repeat::is_manifest};
 
 /// The fault for an object that cannot be read or written.
 pub(crate) fn damaged(error: git2::Error) -> Fault {
@@ -89,20 +93,23 @@ impl Objects {
     }
 
     pub(crate) fn stack(&self, commit: &str) -> Result<Stack, Fault> {
-        let root = self.root(commit)?;
+        Ok(self.stack_in(&self.root(commit)?))
+    }
+
+    pub(crate) fn stack_in(&self, root: &Tree) -> Stack {
         let names = |tree: &Tree| -> String {
             tree.iter().filter_map(|entry| Some(format!("{}\n", entry.name().ok()?))).collect()
         };
-        Ok(Stack::detect(&|path| {
+        Stack::detect(&|path| {
             if path.is_empty() {
-                return Some(names(&root));
+                return Some(names(root));
             }
             let entry = root.get_path(Path::new(path.trim_end_matches('/'))).ok()?;
             if path.ends_with('/') {
                 return Some(names(&self.subtree(Some(entry))?));
             }
-            Some(self.text(&root, path).ok().flatten().unwrap_or_default())
-        }))
+            Some(self.text(root, path).ok().flatten().unwrap_or_default())
+        })
     }
 
     pub(crate) fn differences(&self, snapshot: &Snapshot) -> Result<Diff<'_>, Fault> {
@@ -110,6 +117,19 @@ impl Objects {
         // A change must not hide its lines from the reviewer by marking its files as binary, so
         // no attributes are loaded: the store has neither a working tree nor an index.
         self.repository.diff_tree_to_tree(Some(&old), Some(&new), None).map_err(damaged)
+    }
+
+    /// The manifests and lock files that `snapshot` edits, each with its old and its new blob.
+    pub(crate) fn edited_manifests(
+        &self,
+        snapshot: &Snapshot,
+    ) -> Result<Vec<(PathBuf, [Oid; 2])>, Fault> {
+        let diff = self.differences(snapshot)?;
+        let edits = diff.deltas().map(|delta| {
+            let path = OsStr::from_bytes(delta.new_file().path_bytes().unwrap_or_default());
+            (PathBuf::from(path), [delta.old_file().id(), delta.new_file().id()])
+        });
+        Ok(edits.filter(|(path, _)| is_manifest(path)).collect())
     }
 
     pub(crate) fn diff(&self, snapshot: &Snapshot) -> Result<Untrusted, Fault> {

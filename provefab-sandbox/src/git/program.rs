@@ -139,11 +139,17 @@ impl Call {
     }
 
     /// Adds the remote's address as the next argument, and its token.
-    pub(super) fn remote(mut self, remote: &Remote) -> Self {
+    pub(super) fn remote(self, remote: &Remote) -> Self {
+        let (call, url) = self.signed_in(remote);
+        call.args(["--", &url])
+    }
+
+    /// Adds the remote's token, and returns its address without a password.
+    pub(super) fn signed_in(mut self, remote: &Remote) -> (Self, String) {
         let web = Url::parse(&remote.url).ok().filter(|url| url.scheme().starts_with("http"));
         let Some(mut url) = web else {
             self.subject.clone_from(&remote.url);
-            return self.args(["--", &remote.url]);
+            return (self, remote.url.clone());
         };
         let decoded = |part| percent_encoding::percent_decode_str(part).decode_utf8_lossy();
         let login = match (&remote.token, url.password()) {
@@ -154,16 +160,20 @@ impl Call {
         if let Some(login) = login {
             let _ = (url.set_username(""), url.set_password(None));
             let header = format!("Authorization: Basic {}", BASE64_STANDARD.encode(login));
-            // After a redirect git would send the header to the new host, so it follows none.
-            self = self
-                .setting("credential.helper", "")
-                .setting(&format!("http.{url}.followRedirects"), "false")
-                .setting(&format!("http.{url}.extraHeader"), "")
-                .setting(&format!("http.{url}.extraHeader"), &header);
+            self = self.setting("credential.helper", "");
+            // LFS adds `.git` to an address that lacks it.
+            let plain = url.as_str().trim_end_matches('/').trim_end_matches(".git");
+            for url in [plain, &format!("{plain}.git")] {
+                // After a redirect git would send the header to the new host, so it follows none.
+                self = self
+                    .setting(&format!("http.{url}.followRedirects"), "false")
+                    .setting(&format!("http.{url}.extraHeader"), "")
+                    .setting(&format!("http.{url}.extraHeader"), &header);
+            }
         }
-        self = self.args(["--", url.as_str()]);
+        let address = url.to_string();
         let _ = url.set_username("");
-        Self { subject: url.into(), ..self }
+        (Self { subject: url.into(), ..self }, address)
     }
 
     /// What git printed, or the fault in its attempt to do `what`.
@@ -264,6 +274,8 @@ fn classify(said: &str, message: String) -> Fault {
         "permission denied (",
     ]) {
         Fault::SignIn(format!("{message}\nSign in to the forge again with `provefab login`."))
+    } else if says(&["'lfs' is not a git command"]) {
+        Fault::Permanent(format!("{message}\nThis repository uses Git LFS. Install git-lfs."))
     } else if says(&["returned error: 30"]) {
         let fix = "A token follows no redirect. Put the repository's new address in the settings.";
         Fault::Permanent(format!("{message}\n{fix}"))

@@ -40,6 +40,7 @@ impl History {
         name: &str,
         commit: &CommitId,
     ) -> Result<Pushed, Fault> {
+        self.push_lfs(&self.new_lfs(commit).await?, commit, remote).await?;
         let must_be_absent = format!("--force-with-lease={name}:");
         let push = ["push", "--porcelain", "--no-follow-tags", "--no-signed", &must_be_absent];
         let push = self.git.in_store(&self.snapshots()).args(push).remote(remote);
@@ -64,6 +65,7 @@ impl History {
         commit: &CommitId,
     ) -> Result<Pushed, Fault> {
         let _lock = self.lock().await?;
+        self.give_lfs(self.new_lfs(commit).await?, &clone.common).await?;
         let mut wanted = self.shared_with(clone).await?;
         wanted.push(commit.to_string());
         let snapshots = self.snapshots();

@@ -1,8 +1,8 @@
 //! The `.git` folder that commands see: enough to read history, and nothing of the user's clone.
 
-use std::{fmt::Write, fs, os::unix::ffi::OsStrExt, path::Path};
+use std::{ffi::OsStr, fmt::Write, fs, os::unix::ffi::OsStrExt, path::Path};
 
-use git2::{Index, ObjectType};
+use git2::{Index, IndexEntryFlag, ObjectType};
 use jiff::Timestamp;
 use provefab_core::{Fault, ids::CommitId, ports::workspace::Snapshot};
 
@@ -81,7 +81,16 @@ impl Objects {
     fn write_head(&self, folder: &Path, commit: &str) -> Result<(), Fault> {
         write(&folder.join("HEAD"), format!("{commit}\n").as_bytes())?;
         let mut index = Index::open(&folder.join("index")).map_err(damaged)?;
-        index.read_tree(&self.root(commit)?).and_then(|()| index.write()).map_err(damaged)
+        let tree = self.root(commit)?;
+        index.read_tree(&tree).map_err(damaged)?;
+        // Commands have no LFS filter, so git would take each such file for changed.
+        for (path, _) in self.pointers(&tree)? {
+            if let Some(mut entry) = index.get_path(Path::new(OsStr::from_bytes(&path)), 0) {
+                entry.flags |= IndexEntryFlag::VALID.bits();
+                index.add(&entry).map_err(damaged)?;
+            }
+        }
+        index.write().map_err(damaged)
     }
 }
 

@@ -1,20 +1,32 @@
 //! The tree that an agent works in.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use provefab_core::{
     Fault,
     ids::TaskId,
     ports::{
-        sandbox::Sandbox,
+        gates::GateResult,
+        sandbox::{Exit, Finished, Sandbox},
         workspace::{Change, Checkout, Refusal, Snapshot},
     },
 };
 
-use super::{Repository, view::OpenView};
+use super::{
+    Repository,
+    prepared::{OpenView, Purpose},
+};
 use crate::{
-    isolation::Layers,
+    disk::At,
+    isolation::View,
+    stack::repeat,
     tree::{self, Rules},
 };
 
@@ -22,6 +34,7 @@ use crate::{
 /// its folders can be renamed.
 pub(super) struct TaskCheckout {
     repository: Repository,
+    task: TaskId,
     open: Arc<OpenView>,
 }
 
@@ -31,12 +44,35 @@ impl Repository {
         task: TaskId,
         snapshot: &Snapshot,
     ) -> Result<TaskCheckout, Fault> {
-        let (layer, times) = self.warm_layer(&snapshot.base, None).await?;
-        self.pin(task, &layer)?;
-        let lower = vec![layer.git(), layer.files()];
-        let tree = self.tree(layer, snapshot, times).await?;
-        let open = self.open(&tree, Layers { lower, upper: Some(tree.slot.files()) }).await?;
-        Ok(TaskCheckout { repository: self.clone(), open: Arc::new(open) })
+        let tree = self.tree_on(self.ground(snapshot, Some(task), None).await?, snapshot).await?;
+        let open = self.open(&tree, Purpose::Agent, Vec::new(), Vec::new()).await?;
+        Ok(TaskCheckout { repository: self.clone(), task, open })
+    }
+}
+
+impl TaskCheckout {
+    /// Stores what the closed checkout holds, with `locks` in place of those tracked files.
+    async fn capture(
+        &self,
+        locks: BTreeMap<PathBuf, Vec<u8>>,
+    ) -> Result<Result<Change, Refusal>, Fault> {
+        let (open, options) = (self.open.clone(), self.repository.options.clone());
+        let captured = self.repository.history.with_objects(move |objects| {
+            let tree = &open.tree;
+            let root = open.written();
+            for (path, content) in locks {
+                let place = root.join(path);
+                fs::remove_file(&place).and_then(|()| fs::write(&place, content)).at(&place)?;
+            }
+            let passed = options.setup_secrets.values().chain(options.gate_secrets.values());
+            let rules = Rules {
+                layer: &tree.layer.files(),
+                protected: &options.sandbox.protected_paths,
+                secrets: &Vec::from_iter(options.secrets.iter().chain(passed).cloned()),
+            };
+            tree::capture(objects, &tree.slot, &root, &tree.snapshot, &rules)
+        });
+        captured.await
     }
 }
 
@@ -46,17 +82,32 @@ impl Checkout for TaskCheckout {
         self.open.clone()
     }
 
-    async fn snapshot(self: Box<Self>, _log_dir: &Path) -> Result<Result<Change, Refusal>, Fault> {
-        self.open.view.close().await?;
-        let (tree, options) = (self.open.tree.clone(), self.repository.options.clone());
-        let captured = self.repository.history.with_objects(move |objects| {
-            let rules = Rules {
-                layer: &tree.layer.files(),
-                protected: &options.sandbox.protected_paths,
-                secrets: &options.secrets,
+    async fn snapshot(self: Box<Self>, log_dir: &Path) -> Result<Result<Change, Refusal>, Fault> {
+        self.open.close().await?;
+        let is_manifest = |path: &str| repeat::is_manifest(Path::new(path));
+        let change = match self.capture(BTreeMap::new()).await? {
+            Ok(change) if change.files.iter().any(|it| is_manifest(it.path.raw())) => change,
+            other => return Ok(other),
+        };
+        let (repository, task) = (&self.repository, self.task);
+        let outcome = async {
+            let done = match repository.set_up_change(task, &change.snapshot, log_dir).await? {
+                Ok(Some(done)) => done,
+                Ok(None) => return Ok(Ok(change.clone())),
+                Err(result) => return Ok(Err(Refusal::SetupFailed(change.clone().into(), result))),
             };
-            tree::capture(objects, &tree.slot, &tree.snapshot, &rules)
-        });
-        captured.await
+            let locked = self.capture(done.locks()).await?;
+            if let Ok(locked) = &locked {
+                repository.keep_set_up(task, done, &locked.snapshot).await?;
+            }
+            Ok(locked)
+        };
+        // A fault would lose the agent's work, which is stored by now.
+        Ok(outcome.await.unwrap_or_else(|fault: Fault| {
+            let excerpt = format!("Set-up could not run on this change: {fault}").into();
+            let run = Finished { exit: Exit::Code(1), duration: Duration::ZERO, excerpt };
+            let result = GateResult { command: "set-up".into(), run, flaky: false };
+            Err(Refusal::SetupFailed(change.into(), result))
+        }))
     }
 }

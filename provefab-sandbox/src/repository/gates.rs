@@ -13,9 +13,10 @@ use provefab_core::{
     text::Untrusted,
 };
 
-use super::{Repository, layer::Seal};
+use super::{Repository, prepared::Purpose, seal::Seal};
 use crate::{
     disk::{self, At},
+    isolation::View,
     stack::setup::split_gate,
 };
 
@@ -28,6 +29,7 @@ impl GateRunner for Repository {
         recheck_red: bool,
         log_dir: &Path,
     ) -> Result<Baseline, Fault> {
+        self.make_room().await?;
         let layer = self.layer(&base.commit).await?;
         let kept = || disk::load::<Vec<GateResult>>(&layer.results(gates));
         // A red result that appears while this call waits is as fresh as its own would be.
@@ -42,8 +44,8 @@ impl GateRunner for Repository {
             None => {
                 let tree = self.clean_tree(&base.snapshot(), log_dir).await?;
                 let open = self.throwaway(&tree).await?;
-                let results = self.run_baseline(&open, gates, log_dir).await?;
-                open.view.close().await?;
+                let results = self.run_baseline(&*open, gates, log_dir).await?;
+                open.close().await?;
                 disk::save(&layer.results(gates), &results)?;
                 results
             }
@@ -64,9 +66,9 @@ impl GateRunner for Repository {
         let open = self.throwaway(&self.clean_tree(snapshot, log_dir).await?).await?;
         let mut results = Vec::new();
         for gate in gates {
-            results.push(self.run_gate(&open, gate, log_dir, "gate").await?);
+            results.push(self.run_gate(&*open, gate, log_dir, "gate").await?);
         }
-        open.view.close().await?;
+        open.close().await?;
         Ok(results)
     }
 
@@ -76,10 +78,12 @@ impl GateRunner for Repository {
         command: &Untrusted,
         log_dir: &Path,
     ) -> Result<Finished, Fault> {
-        let open = self.throwaway(&self.clean_tree(snapshot, log_dir).await?).await?;
-        let result = self.run_logged(&open, command.raw(), log_dir, "reproduction").await?;
-        open.view.close().await?;
-        Ok(result.run)
+        let tree = self.clean_tree(snapshot, log_dir).await?;
+        let open = self.open(&tree, Purpose::Measuring, Vec::new(), Vec::new()).await?;
+        let run =
+            self.run_logged(&*open, self.shell(command.raw()), log_dir, "reproduction").await?;
+        open.close().await?;
+        Ok(run)
     }
 }
 
@@ -116,25 +120,28 @@ impl Repository {
             "" => Finished {
                 exit: Exit::Code(0),
                 duration: Duration::ZERO,
-                excerpt: "This command ran as set-up, on the base.".into(),
+                excerpt: "This command ran as set-up.".into(),
             },
-            script => self.run_logged(view, script, log_dir, kind).await?.run,
+            script => self.run_logged(view, self.shell(script), log_dir, kind).await?,
         };
         Ok(GateResult { command: gate.into(), run, flaky: false })
     }
 
-    /// Runs a line of shell, with its output in the next free `<kind>-<number>.log`.
+    /// A line of shell, with the time that a gate has.
+    pub(super) fn shell(&self, script: &str) -> Command {
+        Command::shell(script, self.options.gate_timeout)
+    }
+
+    /// Runs `command`, with its output in the next free `<kind>-<number>.log`.
     pub(super) async fn run_logged(
         &self,
         view: &dyn Sandbox,
-        script: &str,
+        command: Command,
         log_dir: &Path,
         kind: &str,
-    ) -> Result<GateResult, Fault> {
+    ) -> Result<Finished, Fault> {
         fs::create_dir_all(log_dir).at(log_dir)?;
         let mut logs = (1u32..).map(|number| log_dir.join(format!("{kind}-{number}.log")));
-        let log = logs.find(|log| !log.exists());
-        let run = view.run(Command { log, ..Command::shell(script, self.options.gate_timeout) });
-        Ok(GateResult { command: script.into(), run: run.await?, flaky: false })
+        view.run(Command { log: logs.find(|log| !log.exists()), ..command }).await
     }
 }

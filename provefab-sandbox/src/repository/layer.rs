@@ -1,53 +1,46 @@
-//! Warm layers: what set-up and the baseline leave behind on one base commit.
+//! Warm layers: what set-up and the baseline leave behind, and the policies over it.
 
 use std::{
     collections::BTreeMap,
-    fs,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use jiff::{SignedDuration, Timestamp};
 use provefab_core::{
     Fault,
     ids::CommitId,
     ports::{gates::GateResult, workspace::Snapshot},
 };
-use serde::{Deserialize, Serialize};
 
-use super::{Repository, view::Tree};
+use super::{Repository, seal::Seal};
 use crate::{
-    disk::{self, At, Lock, blocking, digest},
-    isolation::{Layers, Network, Policy},
+    disk::{At, Lock, digest},
+    isolation::{Layers, Network, Policy, TREE},
     stack::setup,
-    tree::{self, Times},
 };
 
 /// Where a layer keeps what was left in the tree.
 pub(super) const FILES: &str = "content/files";
+/// Where it keeps what was left in the home folder and the package caches.
+pub(super) const CACHES: &str = "content/caches";
 
 /// A layer's folder, which is not freed while this exists.
 pub(super) struct Layer {
     pub(super) folder: PathBuf,
-    base: Snapshot,
-    setup: Vec<String>,
-    env: BTreeMap<String, String>,
+    pub(super) recipe: Recipe,
     _in_use: Lock,
 }
 
-/// Written last: a layer without it is half built.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Seal {
-    pub(super) base: Snapshot,
-    pub(super) times: Times,
-}
-
-impl Seal {
-    pub(super) fn read(layer: &Path) -> Option<Self> {
-        // After the clock was set back, the layer's output would look newer than any edit.
-        disk::load(&layer.join("seal.json"))
-            .filter(|seal: &Self| seal.times.changed <= Timestamp::now())
-    }
+/// How a layer is made.
+#[derive(Clone)]
+pub(super) struct Recipe {
+    /// The code that set-up runs on.
+    pub(super) source: Snapshot,
+    pub(super) setup: Vec<String>,
+    /// Names the settings under which its caches are of use.
+    pub(super) family: String,
+    /// For set-up that is repeated on a change: the base's layer.
+    pub(super) parent: Option<Arc<Layer>>,
 }
 
 impl Layer {
@@ -58,10 +51,10 @@ impl Layer {
 
     /// What was left in the home folder and the package caches.
     pub(super) fn caches(&self) -> PathBuf {
-        self.folder.join("content/caches")
+        self.folder.join(CACHES)
     }
 
-    /// A folder that holds only the base's `.git`.
+    /// A folder that holds only the base's `.git` and the files of its submodules.
     pub(super) fn git(&self) -> PathBuf {
         self.folder.join("content/git")
     }
@@ -81,21 +74,32 @@ impl Repository {
     /// The layer of `commit` under the present settings, built or not.
     pub(super) async fn layer(&self, commit: &CommitId) -> Result<Arc<Layer>, Fault> {
         let base = commit.clone();
-        let (stack, base) = (self.history.with_objects(move |objects| {
+        let (stack, source) = (self.history.with_objects(move |objects| {
             let tree = objects.tree_of(base.as_str())?;
             Ok((objects.stack(base.as_str())?, Snapshot { base, tree }))
         }))
         .await?;
         let options = &self.options;
         let setup = setup::commands(options.setup.as_deref(), &options.gates, &stack);
-        let path = options.env.get("PATH").map(String::as_str).or(self.history.git.search_path());
-        let mut env = setup::variables(&setup, path.unwrap_or("/usr/local/bin:/usr/bin:/bin"));
-        env.extend(options.env.clone().into_iter().filter(|(name, _)| name != "PATH"));
-        env.insert("CI".into(), "true".into());
-        let inputs = (env!("CARGO_PKG_VERSION"), commit, &setup, &env, &options.sandbox);
+        let runtime = (self.runtime.identity().await?, self.runtime.places_trees());
+        let passed =
+            [&options.setup_secrets, &options.gate_secrets].map(|it| Vec::from_iter(it.keys()));
+        let settings = (self.search_path(), &options.env, &options.sandbox, passed);
+        let family = digest(&(env!("CARGO_PKG_VERSION"), runtime, settings));
+        let inputs = (commit, &setup, &family, &options.services);
         let name = format!("{}-{}", commit.short(), digest(&inputs));
-        let (folder, in_use) = self.hold_layer(&name).await?;
-        Ok(Arc::new(Layer { folder, base, setup, env, _in_use: in_use }))
+        self.named_layer(&name, Recipe { source, setup, family, parent: None }).await
+    }
+
+    pub(super) async fn named_layer(
+        &self,
+        name: &str,
+        recipe: Recipe,
+    ) -> Result<Arc<Layer>, Fault> {
+        let (folder, in_use) = self.hold_layer(name).await?;
+        // Commands find an installation by the path that they see, which has no link in it.
+        let folder = folder.canonicalize().at(&folder)?;
+        Ok(Arc::new(Layer { folder, recipe, _in_use: in_use }))
     }
 
     /// The built layer of `commit`. One that has been freed is built again.
@@ -103,115 +107,61 @@ impl Repository {
         &self,
         commit: &CommitId,
         log_dir: Option<&Path>,
-    ) -> Result<(Arc<Layer>, Times), Fault> {
+    ) -> Result<(Arc<Layer>, Seal), Fault> {
         let layer = self.layer(commit).await?;
         if let Some(seal) = Seal::read(&layer.folder) {
-            return Ok((layer, seal.times));
+            return Ok((layer, seal));
         }
         let _building = layer.build_lock().await?;
         let log_dir = log_dir.map_or_else(|| layer.folder.join("logs"), PathBuf::from);
-        match self.build(&layer, &self.options.gates, &log_dir).await? {
-            Ok(times) => Ok((layer, times)),
-            Err(GateResult { command, run, .. }) => Err(Fault::Transient(format!(
-                "the set-up command `{command}` {} on the base {}:\n{}",
-                run.exit,
-                commit.short(),
-                run.excerpt.excerpt(1500).for_terminal(),
-            ))),
-        }
-    }
-
-    /// Runs set-up and `gates` into the layer, unless it is built. The caller holds its build lock.
-    pub(super) async fn build(
-        &self,
-        layer: &Arc<Layer>,
-        gates: &[String],
-        log_dir: &Path,
-    ) -> Result<Result<Times, GateResult>, Fault> {
-        if let Some(seal) = Seal::read(&layer.folder) {
-            return Ok(Ok(seal.times));
-        }
-        let built = Timestamp::now() - SignedDuration::from_mins(1);
-        let (held, shared) = (layer.clone(), self.history.shared_objects());
-        let cleared = self.history.with_objects(move |objects| {
-            disk::remove(&held.folder.join("seal.json"))?;
-            disk::remove(&held.folder.join("content"))?;
-            for folder in [held.files(), held.caches()] {
-                fs::create_dir_all(&folder).at(&folder)?;
-            }
-            objects.write_git_folder(&held.git().join(".git"), &held.base.base, &shared)
-        });
-        cleared.await?;
-        let mut tree =
-            self.tree(layer.clone(), &layer.base, Times { built, changed: built }).await?;
-        let mut rewritten = false;
-        if !layer.setup.is_empty() {
-            let view = self.runtime.open(self.building(&tree, Network::Setup)).await?;
-            for command in &layer.setup {
-                let result = self.run_logged(&*view, command, log_dir, "setup").await?;
-                if !result.passed() {
-                    return Ok(Err(result));
-                }
-            }
-            view.close().await?;
-            rewritten = prune(&tree).await?;
-        }
-        if rewritten {
-            drop(tree);
-            let now = Timestamp::now();
-            tree =
-                self.tree(layer.clone(), &layer.base, Times { built: now, changed: now }).await?;
-        }
-        let view = self.runtime.open(self.building(&tree, Network::Offline)).await?;
-        let results = self.run_baseline(&*view, gates, log_dir).await?;
-        view.close().await?;
-        rewritten |= prune(&tree).await?;
-
-        let (layer, kept) = (layer.clone(), layer.results(gates));
-        let sealed = blocking(move || {
-            let latest = Timestamp::now();
-            let in_tree = tree::clamp_times(&layer.files(), latest)?;
-            let in_caches = tree::clamp_times(&layer.caches(), latest)?;
-            let changed = Timestamp::now().max(latest + SignedDuration::from_nanos(1));
-            let times = match (rewritten, in_tree || in_caches) {
-                (true, _) => Times { built: changed, changed },
-                (false, true) => Times { built, changed },
-                // With no output there is nothing to go stale, and no file needs touching.
-                (false, false) => Times { built, changed: built },
-            };
-            disk::save(&kept, &results)?;
-            disk::save(&layer.folder.join("seal.json"), &Seal { base: layer.base.clone(), times })?;
-            Ok(Ok(times))
-        });
-        sealed.await
-    }
-
-    /// The policy under which all writes land in the layer.
-    fn building(&self, tree: &Tree, network: Network) -> Policy {
-        let layer = &tree.layer;
-        let files =
-            Layers { lower: vec![layer.git(), tree.slot.files()], upper: Some(layer.files()) };
-        let caches = Layers { lower: Vec::new(), upper: Some(layer.caches()) };
-        Policy { caches, ..self.policy(layer, files, network) }
+        let seal = self.build(&layer, &self.options.gates, &log_dir).await?;
+        Ok((layer, seal.map_err(|failure| setup_fault(&failure, commit))?))
     }
 
     /// The policy for a tree made of `files`, with the layer's variables and caches.
-    pub(super) fn policy(&self, layer: &Layer, files: Layers, network: Network) -> Policy {
-        let offline = setup::OFFLINE.iter().filter(|_| network == Network::Offline);
-        let offline = offline.map(|&(name, value)| (name.into(), value.into()));
+    pub(super) fn policy(&self, layer: &Layer, files: Layers) -> Policy {
         Policy {
             caches: Layers { lower: vec![layer.caches()], upper: None },
             scratch: Some(self.folder().join("scratch")),
             read_only: vec![self.history.shared_objects()],
-            env: offline.chain(layer.env.clone()).collect(),
-            network,
+            env: self.variables(layer, Path::new(TREE)),
             settings: self.options.sandbox.clone(),
             ..Policy::layered(files)
         }
     }
+
+    /// The policy under which all writes land in the layer. The tracked files come from `tracked`,
+    /// or, where the runtime does not place trees, have been copied in among the layer's own.
+    pub(super) fn writing(&self, layer: &Layer, tracked: PathBuf, network: Network) -> Policy {
+        let files = Layers { lower: vec![layer.git(), tracked], upper: Some(layer.files()) };
+        let caches = Layers { lower: Vec::new(), upper: Some(layer.caches()) };
+        let policy = Policy { caches, network, ..self.policy(layer, files) };
+        if self.runtime.places_trees() {
+            return policy;
+        }
+        let Policy { tree, at, .. } = Policy::in_place(layer.files());
+        Policy { env: self.variables(layer, &at), tree, at, ..policy }
+    }
+
+    fn variables(&self, layer: &Layer, root: &Path) -> BTreeMap<String, String> {
+        let mut env = setup::variables(&layer.recipe.setup, root, self.search_path());
+        env.extend(self.options.env.clone().into_iter().filter(|(name, _)| name != "PATH"));
+        env.insert("CI".into(), "true".into());
+        env
+    }
+
+    fn search_path(&self) -> &str {
+        let given = self.options.env.get("PATH").map(String::as_str);
+        given.or(self.history.git.search_path()).unwrap_or("/usr/local/bin:/usr/bin:/bin")
+    }
 }
 
-async fn prune(tree: &Arc<Tree>) -> Result<bool, Fault> {
-    let tree = tree.clone();
-    blocking(move || tree::prune(&tree.layer.files(), &tree.slot.files())).await
+/// The fault for a set-up that has passed on `base` before, and now does not.
+pub(super) fn setup_fault(GateResult { command, run, .. }: &GateResult, base: &CommitId) -> Fault {
+    Fault::Transient(format!(
+        "the set-up command `{command}` {} on the base {}:\n{}",
+        run.exit,
+        base.short(),
+        run.excerpt.excerpt(1500).for_terminal(),
+    ))
 }

@@ -1,11 +1,18 @@
 //! One repository as the pipeline uses it: a [`Workspace`] and a
 //! [`GateRunner`](provefab_core::ports::gates::GateRunner) that share their warm layers.
 
+mod build;
 mod checkout;
+mod copy;
 mod gates;
 mod layer;
+mod prepared;
 mod prover;
+mod repeat;
 mod retention;
+mod seal;
+mod services;
+mod sides;
 mod view;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
@@ -21,6 +28,7 @@ use provefab_core::{
     text::Untrusted,
 };
 use secrecy::SecretString;
+pub use services::Service;
 
 use crate::{
     History,
@@ -39,6 +47,16 @@ pub struct RepositoryOptions {
     pub gates: Vec<String>,
     /// Plain variables for set-up, gates and agents' commands.
     pub env: BTreeMap<String, String>,
+    /// Secret variables for the base's set-up. They are redacted in its output.
+    pub setup_secrets: BTreeMap<String, SecretString>,
+    /// Secret variables for gates, likewise. Agents and reproductions get neither kind.
+    pub gate_secrets: BTreeMap<String, SecretString>,
+    /// Further hosts that set-up may reach when it runs again on a change.
+    pub setup_hosts: Vec<String>,
+    /// The servers that the tests need.
+    pub services: Vec<Service>,
+    /// With fewer bytes than this free on the disk, layers go and new work waits.
+    pub min_free_disk: u64,
     /// The `[repos.sandbox]` table.
     pub sandbox: SandboxSettings,
     /// The longest that one set-up command or gate may take.
@@ -55,6 +73,11 @@ impl Default for RepositoryOptions {
             setup: None,
             gates: Vec::new(),
             env: BTreeMap::new(),
+            setup_secrets: BTreeMap::new(),
+            gate_secrets: BTreeMap::new(),
+            setup_hosts: Vec::new(),
+            services: Vec::new(),
+            min_free_disk: Limits::default().min_free_disk.0,
             sandbox: SandboxSettings::default(),
             gate_timeout: Limits::default().gate_timeout.0,
             secrets: Vec::new(),
@@ -159,6 +182,7 @@ impl Workspace for Repository {
     async fn release(&self, task: TaskId) -> Result<(), Fault> {
         self.unpin(task)?;
         self.free_layers().await?;
+        self.settle_newest().await?;
         self.free_trees().await
     }
 }

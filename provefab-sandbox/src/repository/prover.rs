@@ -1,6 +1,6 @@
 //! Evidence for a snapshot, on its base's warm layer.
 
-use std::{fs, path::Path, time::Instant};
+use std::{fs, path::Path, sync::Arc, time::Instant};
 
 use async_trait::async_trait;
 use provefab_core::{
@@ -13,6 +13,7 @@ use super::Repository;
 use crate::{
     disk::At,
     evidence::{Assignment, BaseTree, Change, Ground, Room, policy_of},
+    isolation::{Layers, Policy},
 };
 
 #[async_trait]
@@ -42,12 +43,12 @@ impl Prover for Repository {
         let testable = places.is_empty() || places.iter().any(is_open);
 
         fs::create_dir_all(log_dir).at(log_dir)?;
-        let tree = self.clean_tree(snapshot, log_dir).await?;
+        let runtime = Arc::new(self.sides(snapshot, log_dir).await?);
         let room = Room::take(self.folder())?;
-        let policy = self.throwaway_policy(&tree);
+        let policy = Policy::layered(Layers::default());
         let assignment = Assignment {
             change,
-            ground: Ground { runtime: self.runtime.clone(), policy, unbuilt: None, built: None },
+            ground: Ground { runtime, policy, unbuilt: None, built: None },
             settings,
             gates: gates.to_vec(),
             timeout: self.options.gate_timeout,

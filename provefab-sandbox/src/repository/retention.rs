@@ -7,11 +7,13 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use provefab_core::{Fault, ids::TaskId};
+use jiff::Timestamp;
+use provefab_core::{Fault, ids::TaskId, ports::workspace::Snapshot, settings::Size};
 
 use super::{
     Repository,
-    layer::{FILES, Layer, Seal},
+    layer::{FILES, Layer},
+    seal::Seal,
 };
 use crate::{
     disk::{self, At, Lock, blocking},
@@ -20,6 +22,8 @@ use crate::{
 
 /// How long a task that has stopped checking out keeps its layer.
 const PIN_LIFE: Duration = Duration::from_hours(24);
+/// How long new work waits before it looks at a full disk again.
+const DISK_PAUSE: Duration = Duration::from_mins(2);
 const NEWEST: &str = "newest";
 
 impl Repository {
@@ -34,13 +38,67 @@ impl Repository {
 
     /// Keeps `layer` between the stages of `task`, when the base may move on.
     pub(super) fn pin(&self, task: TaskId, layer: &Layer) -> Result<(), Fault> {
-        let pin = self.pin_file(&task.to_string());
-        disk::save(&pin, &layer.folder.file_name())?;
-        fs::File::open(&pin).and_then(|pin| pin.set_modified(SystemTime::now())).at(&pin)
+        self.pin_as(&task.to_string(), layer)
+    }
+
+    /// Keeps the layer that `task` has to itself, and notes that `snapshot` is that task's.
+    pub(super) fn pin_own(
+        &self,
+        task: TaskId,
+        snapshot: &Snapshot,
+        layer: &Layer,
+    ) -> Result<(), Fault> {
+        disk::save(&self.owners().join(snapshot.tree.as_str()), &task)?;
+        self.pin_as(&format!("{task}-own"), layer)
+    }
+
+    /// The task whose own layer goes beneath `snapshot`.
+    pub(super) fn owner(&self, snapshot: &Snapshot) -> Option<TaskId> {
+        disk::load(&self.owners().join(snapshot.tree.as_str()))
     }
 
     pub(super) fn unpin(&self, task: TaskId) -> Result<(), Fault> {
-        disk::remove(&self.pin_file(&task.to_string()))
+        let noted = disk::entries(&self.owners())?.into_iter().map(|entry| entry.path());
+        let pins = [task.to_string(), format!("{task}-own")].map(|name| self.pin_file(&name));
+        let mut files = noted.filter(|note| disk::load(note) == Some(task)).chain(pins);
+        files.try_for_each(|file| disk::remove(&file))
+    }
+
+    /// The folder of the newest layer, and the lock that keeps it from being freed.
+    pub(super) async fn hold_newest(&self) -> Result<Option<(PathBuf, Lock)>, Fault> {
+        match pinned(&self.pin_file(NEWEST)) {
+            Some(name) => self.hold_layer(&name.to_string_lossy()).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Lets the newest layer outlast a reboot.
+    pub(super) async fn settle_newest(&self) -> Result<(), Fault> {
+        let Some((folder, _held)) = self.hold_newest().await? else { return Ok(()) };
+        blocking(move || Seal::settle(&folder)).await
+    }
+
+    /// On a disk that is nearly full, frees all that no task needs, and else makes new work wait.
+    pub(super) async fn make_room(&self) -> Result<(), Fault> {
+        let (folder, least) = (self.folder(), self.options.min_free_disk);
+        if disk::free_bytes(folder)? >= least {
+            return Ok(());
+        }
+        disk::remove(&self.pin_file(NEWEST))?;
+        self.free_layers().await?;
+        self.free_trees().await?;
+        match disk::free_bytes(folder)? {
+            free if free >= least => Ok(()),
+            free => Err(Fault::RateLimited {
+                until: Some(Timestamp::now() + DISK_PAUSE),
+                message: format!(
+                    "the disk of {folder:?} has {} MB free, and `min_free_disk` is {}. Free some \
+                     space, or lower that limit",
+                    free / 1_000_000,
+                    Size(least)
+                ),
+            }),
+        }
     }
 
     pub(super) fn keep_as_newest(&self, layer: &Layer) -> Result<(), Fault> {
@@ -84,13 +142,23 @@ impl Repository {
         let Some(spare) = blocking(move || pool.shrink()).await? else { return Ok(()) };
         let newest = pinned(&self.pin_file(NEWEST)).map(|it| self.folder().join("layers").join(it));
         match newest.and_then(|layer| Some((Seal::read(&layer)?, layer))) {
-            Some((Seal { base, times }, layer)) => {
+            Some((Seal { base, times, .. }, layer)) => {
                 let files = layer.join(FILES);
                 let reset = move |all: &_| tree::fill(all, &spare, &base, &files, times).map(drop);
                 self.history.with_objects(reset).await
             }
             None => blocking(move || spare.discard()).await,
         }
+    }
+
+    fn pin_as(&self, holder: &str, layer: &Layer) -> Result<(), Fault> {
+        let pin = self.pin_file(holder);
+        disk::save(&pin, &layer.folder.file_name())?;
+        fs::File::open(&pin).and_then(|pin| pin.set_modified(SystemTime::now())).at(&pin)
+    }
+
+    fn owners(&self) -> PathBuf {
+        self.folder().join("owners")
     }
 
     fn pin_file(&self, holder: &str) -> PathBuf {

@@ -2,6 +2,7 @@
 
 mod javascript;
 mod python;
+pub(crate) mod repeat;
 pub(crate) mod setup;
 
 use provefab_core::settings::Gate;

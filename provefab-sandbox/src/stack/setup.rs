@@ -1,23 +1,22 @@
 //! Turns settings and detection into the commands that set a tree up, and the variables with which
 //! later commands find what those installed.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use super::{Language, Stack};
-use crate::isolation::TREE;
 
 /// Where, in the tree, package managers that the machine lacks are installed.
-const TOOLS: &str = ".provefab-tools";
+pub(crate) const TOOLS: &str = ".provefab-tools";
 
 /// The words of `command`, each without its folder or version: `.venv/bin/pip3` is `pip`.
-fn words(command: &str) -> Vec<&str> {
+pub(super) fn words(command: &str) -> Vec<&str> {
     let name = |word| str::rsplit(word, '/').next().unwrap_or(word);
     let unversioned = |word| str::trim_end_matches(word, |c: char| c.is_ascii_digit() || c == '.');
     command.split_whitespace().map(name).map(unversioned).collect()
 }
 
 /// The language whose dependencies `command` installs, if it does nothing else.
-fn installs(command: &str) -> Option<Language> {
+pub(super) fn installs(command: &str) -> Option<Language> {
     if command.contains([';', '|', '&', '\n']) {
         return None;
     }
@@ -34,6 +33,11 @@ fn installs(command: &str) -> Option<Language> {
         | ["uv", "venv", ..] => Some(Language::Python),
         _ => None,
     }
+}
+
+/// Whether `command` installs a package manager for the repository.
+pub(crate) fn provides(command: &str) -> bool {
+    command.contains(TOOLS)
 }
 
 /// The install commands that a gate starts with, and the rest of it, which may be empty.
@@ -62,6 +66,10 @@ pub(crate) fn commands(given: Option<&[String]>, gates: &[String], stack: &Stack
             commands.push(command.into());
         }
     }
+    // Submodules and LFS files are filled in already, and `.git` is read-only.
+    commands.retain(|it| {
+        it.contains([';', '&', '\n']) || !matches!(words(it)[..], ["git", "submodule" | "lfs", ..])
+    });
     let mut all = provisions(&commands, stack);
     all.extend(commands.iter().map(|command| editable(command)));
     all
@@ -96,6 +104,24 @@ fn provisions(commands: &[String], stack: &Stack) -> Vec<String> {
     provisions
 }
 
+/// The options of `pip install` that a path follows.
+const TAKE_A_PATH: &[&str] = &[
+    "-c",
+    "-e",
+    "-f",
+    "-r",
+    "-t",
+    "--cache-dir",
+    "--constraint",
+    "--editable",
+    "--find-links",
+    "--prefix",
+    "--requirement",
+    "--root",
+    "--src",
+    "--target",
+];
+
 /// `pip install .` would copy the base's code into the environment, and tests would import that
 /// copy instead of the change.
 fn editable(command: &str) -> String {
@@ -104,20 +130,22 @@ fn editable(command: &str) -> String {
         installing = installing && !matches!(word, "&&" | "||" | "|") && !previous.ends_with(';')
             || word == "install" && words(previous) == ["pip"];
         let bare = word.trim_matches(['"', '\'', ';']);
-        let project = bare == "." || bare == "./" || bare.starts_with(".[");
-        let takes_value = matches!(previous, "-e" | "--editable" | "-t" | "--target" | "-f");
+        let is_folder = bare.starts_with("./") && !bare[2..].contains('.');
+        let project = bare == "." || is_folder || bare.starts_with(".[");
+        let takes_value = TAKE_A_PATH.contains(&previous);
         previous = word;
         if installing && project && !takes_value { format!("-e {word}") } else { word.into() }
     });
     parts.collect::<Vec<_>>().join(" ")
 }
 
-/// The variables for every command on a tree that `commands` set up. `path` is the user's `PATH`.
-pub(crate) fn variables(commands: &[String], path: &str) -> BTreeMap<String, String> {
+/// The variables for every command on the tree at `root` that `commands` set up. `path` is the user's `PATH`.
+pub(crate) fn variables(commands: &[String], root: &Path, path: &str) -> BTreeMap<String, String> {
+    let root = root.display();
     let folders = [".venv/bin", "venv/bin", &format!("{TOOLS}/bin"), "node_modules/.bin"];
-    let ours: String = folders.iter().map(|folder| format!("{TREE}/{folder}:")).collect();
+    let ours: String = folders.iter().map(|folder| format!("{root}/{folder}:")).collect();
     let path = ours + path;
-    let venv = format!("{TREE}/.venv");
+    let venv = format!("{root}/.venv");
     let mut variables = vec![
         ("PATH", path.as_str()),
         // Python takes bytecode as fresh when size and second match, which an edit can leave alone.

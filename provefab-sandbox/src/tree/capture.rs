@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     disk::{self, At},
-    git::{LineEndings, Objects, damaged, object_id},
+    git::{LineEndings, Objects, Pointer, damaged, object_id},
 };
 
 /// A shorter secret, such as a placeholder key, would be found in honest code.
@@ -48,32 +48,68 @@ struct Edit {
     new: Option<(i32, Vec<u8>)>,
 }
 
-/// Stores what the slot holds. It was filled with `start`, and no command runs in it any more.
+/// Stores what `root` holds, which is the slot's folder or a copy of it. The slot was filled with
+/// `start`, and no command runs in it any more.
 pub(crate) fn capture(
     objects: &Objects,
     slot: &Slot,
+    root: &Path,
     start: &Snapshot,
     rules: &Rules,
 ) -> Result<Result<Change, Refusal>, Fault> {
-    let (root, base) = (slot.files(), objects.root(start.base.as_str())?);
+    let base = objects.root(start.base.as_str())?;
     let endings = LineEndings::of(objects, &objects.tree(&start.tree)?)?;
     let marks = Marks::load(&slot.marks(), &endings);
     let mut scan = Scan { objects, marks, left_out: LeftOut::new(rules.layer), found: Vec::new() };
-    disk::reclaim(&root, &root.symlink_metadata().at(&root)?)?;
-    scan.folder(&root, b"", Some(&base), false)?;
+    disk::reclaim(root, &root.symlink_metadata().at(root)?)?;
+    scan.folder(root, b"", Some(&base), false)?;
+    scan.found.retain(|found| !is_same_lfs_file(objects, root, &endings, found));
     if let Some(refusal) = rules.too_large(growth(objects, &scan.found)?) {
         return Ok(Err(refusal));
     }
-    let edits = scan.found.into_iter().map(|found| read(objects, &root, &endings, found));
-    let edits = edits.filter_map(Result::transpose).collect::<Result<Vec<_>, _>>()?;
+    let edits = scan.found.into_iter().map(|found| read(objects, root, &endings, found));
+    let mut edits = edits.filter_map(Result::transpose).collect::<Result<Vec<_>, _>>()?;
     if let Some(refusal) = rules.refusal(objects, &edits)? {
         return Ok(Err(refusal));
     }
+    store_lfs_files(objects, &base, &mut edits)?;
     let edits: Vec<_> = edits.iter().map(|edit| (&edit.path[..], edit)).collect();
     let tree = write_tree(objects, Some(&base), &edits).map_err(damaged)?;
     objects.keep(tree)?;
     let snapshot = Snapshot { base: start.base.clone(), tree: object_id(tree)? };
     Ok(Ok(Change { files: objects.changed_files(&snapshot)?, snapshot }))
+}
+
+/// Whether `found` is still the large file that its pointer in the base stands for.
+fn is_same_lfs_file(
+    objects: &Objects,
+    root: &Path,
+    endings: &LineEndings,
+    Candidate { path, old, new }: &Candidate,
+) -> bool {
+    let (Some((id, was)), Some((mode, size))) = (*old, *new) else { return false };
+    let now = || fs::File::open(root.join(OsStr::from_bytes(path))).and_then(Pointer::to).ok();
+    (mode == was && mode != LINK && endings.is_lfs(path))
+        && objects.pointer(id).is_some_and(|before| before.size == size && now() == Some(before))
+}
+
+/// Puts pointers in place of the files that the change's own `.gitattributes` give to LFS.
+fn store_lfs_files(objects: &Objects, base: &Tree, edits: &mut [Edit]) -> Result<(), Fault> {
+    let rules = edits.iter().filter(|edit| edit.path.ends_with(b".gitattributes"));
+    let rules: Vec<_> = rules.map(|edit| (&edit.path[..], edit)).collect();
+    let ruled = match rules[..] {
+        [] => Ok(base.clone()),
+        _ => {
+            write_tree(objects, Some(base), &rules).and_then(|id| objects.repository.find_tree(id))
+        }
+    };
+    let endings = LineEndings::of(objects, &ruled.map_err(damaged)?)?;
+    for edit in edits.iter_mut().filter(|edit| endings.is_lfs(&edit.path)) {
+        if let Some((_, content)) = edit.new.as_mut().filter(|(mode, _)| *mode != LINK) {
+            *content = objects.clean(std::mem::take(content))?;
+        }
+    }
+    Ok(())
 }
 
 /// The paths that are sure to differ, each with the least that it adds to the diff.
@@ -160,14 +196,19 @@ impl Rules<'_> {
     }
 
     fn secrets(&self) -> impl Iterator<Item = &str> {
-        let secrets = self.secrets.iter().map(|secret| secret.expose_secret().trim());
-        secrets.filter(|secret| secret.len() >= SHORTEST_SECRET)
+        telling(self.secrets)
     }
 
     fn shown(&self, path: &[u8]) -> Untrusted {
         let path = String::from_utf8_lossy(path).into_owned();
         self.secrets().fold(path, |path, secret| path.replace(secret, "[redacted]")).into()
     }
+}
+
+/// Those of `secrets` that are long enough to look for.
+pub(super) fn telling(secrets: &[SecretString]) -> impl Iterator<Item = &str> {
+    let secrets = secrets.iter().map(|secret| secret.expose_secret().trim());
+    secrets.filter(|secret| secret.len() >= SHORTEST_SECRET)
 }
 
 /// The bytes that a file adds to the diff. A binary one counts with all of its new content.

@@ -4,7 +4,7 @@ use std::{
     collections::{HashMap, HashSet},
     ffi::OsStr,
     fs::{self, File, Metadata, Permissions},
-    io::Write,
+    io::{self, Write},
     os::unix::{
         ffi::OsStrExt,
         fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink},
@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     disk::{self, At},
-    git::{LineEndings, Objects},
+    git::{LineEndings, Objects, Pointer},
 };
 
 /// The two modification times that files get. Build tools compare them with a layer's output.
@@ -34,6 +34,14 @@ pub(crate) struct Times {
     pub(crate) built: Timestamp,
     /// Later than anything in the layer: its output was not.
     pub(crate) changed: Timestamp,
+}
+
+impl Times {
+    /// For files from which nothing so far was built.
+    pub(crate) fn now() -> Self {
+        let now = Timestamp::now();
+        Self { built: now, changed: now }
+    }
 }
 
 /// Fills the slot with `snapshot`, and returns the paths of the folder `layer` that must not show
@@ -56,13 +64,16 @@ pub(crate) fn fill(
             || path.ends_with(b".gitattributes");
         changed.insert(path);
         if delta.status() == Delta::Deleted {
-            let folders = Path::new(OsStr::from_bytes(path)).ancestors().skip(1);
+            // The files of a submodule lie beneath the tree, in a folder of the layer.
+            let is_module = delta.old_file().mode() == FileMode::Commit;
+            let folders = Path::new(OsStr::from_bytes(path)).ancestors().skip((!is_module).into());
             let folders = folders.filter(|folder| !folder.as_os_str().is_empty());
-            gone.extend(folders.filter(|it| tree.get_path(it).is_err()).last().map(PathBuf::from));
+            let topmost = folders.filter(|it| tree.get_path(it).is_err()).last();
+            let shows = |it: &&Path| is_module || layer.join(it).symlink_metadata().is_ok();
+            gone.extend(topmost.filter(shows).map(PathBuf::from));
         }
     }
     gone.dedup();
-    gone.retain(|folder| layer.join(folder).symlink_metadata().is_ok());
     let times = if reshaped { Times { built: times.changed, ..times } } else { times };
     let endings = LineEndings::of(objects, &tree)?;
     let marks = Marks::load(&slot.marks(), &endings);
@@ -74,6 +85,20 @@ pub(crate) fn fill(
     Marks::save(&slot.marks(), &filler.made)?;
     gone.extend(stale_modules(layer, &root, filler.changed.into_iter())?);
     Ok(gone)
+}
+
+/// Makes the folder at `place` hold `tree`, dated `time`.
+pub(crate) fn write(
+    objects: &Objects,
+    tree: &Tree,
+    place: &Path,
+    time: Timestamp,
+) -> Result<(), Fault> {
+    let (endings, times) = (LineEndings::of(objects, tree)?, Times { built: time, changed: time });
+    let (marks, changed, made) = Default::default();
+    disk::create_parent(place)?;
+    let mut filler = Filler { objects, endings, marks, times, changed, made };
+    filler.folder(place, b"", Some(tree), place.symlink_metadata().ok())
 }
 
 struct Filler<'a> {
@@ -152,14 +177,23 @@ impl Filler<'_> {
         if entry.filemode() == LINK {
             return symlink(OsStr::from_bytes(blob.content()), place).at(place);
         }
+        let mode = if entry.filemode() == PROGRAM { 0o755 } else { 0o644 };
+        let file = File::options().write(true).create_new(true).mode(mode).open(place);
+        let mut file = file.at(place)?;
+        if let Some(pointer) = Pointer::parse(blob.content())
+            && self.endings.is_lfs(path)
+        {
+            return match File::open(pointer.place_in(self.objects.repository.path())) {
+                Ok(mut large) => io::copy(&mut large, &mut file).map(drop).at(place),
+                Err(_) => file.write_all(blob.content()).at(place),
+            };
+        }
         let content = if self.endings.wants_crlf(path) {
             self.endings.with_crlf(path, blob.content())
         } else {
             blob.content().into()
         };
-        let mode = if entry.filemode() == PROGRAM { 0o755 } else { 0o644 };
-        let file = File::options().write(true).create_new(true).mode(mode).open(place);
-        file.and_then(|mut file| file.write_all(&content)).at(place)
+        file.write_all(&content).at(place)
     }
 }
 

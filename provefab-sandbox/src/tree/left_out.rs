@@ -13,6 +13,8 @@ use ignore::{
     gitignore::{Gitignore, GitignoreBuilder},
 };
 
+use crate::stack::setup::TOOLS;
+
 /// Folders that only tools write, whether or not the repository ignores them.
 const TOOL_FOLDERS: &[&str] = &[
     "__pycache__",
@@ -23,6 +25,7 @@ const TOOL_FOLDERS: &[&str] = &[
     ".eggs",
     ".hypothesis",
     ".nyc_output",
+    TOOLS,
 ];
 /// Files by which a tool marks a folder as its own.
 const TOOL_MARKS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
@@ -47,8 +50,11 @@ impl LeftOut {
         Self { layer: layer.into(), ignores: Vec::new() }
     }
 
-    pub(super) fn enter(&mut self, folder: &Path) {
-        self.ignores.push(read_ignore_file(folder));
+    pub(super) fn enter(&mut self, folder: &Path, path: &[u8]) {
+        // Where a checkout lies over the layer, a tool's own `.gitignore` is only in the layer.
+        let left = self.left(path).join(".gitignore");
+        let rules = read_ignore_file(folder, &folder.join(".gitignore"));
+        self.ignores.push(rules.or_else(|| read_ignore_file(folder, &left)));
     }
 
     pub(super) fn leave(&mut self) {
@@ -79,15 +85,34 @@ impl LeftOut {
             || ignored.is_none() && is_tool_output(place, is_folder, siblings)
     }
 
+    /// Whether set-up or the baseline made it. Any other folder of theirs may get new work.
     fn is_in_layer(&self, path: &[u8], is_folder: bool) -> bool {
-        let left = self.layer.join(OsStr::from_bytes(path));
+        let left = self.left(path);
         match left.symlink_metadata() {
-            Ok(found) if found.is_dir() => {
-                is_folder && fs::read_dir(left).is_ok_and(|mut entries| entries.next().is_some())
-            }
-            found => found.is_ok(),
+            Ok(found) if found.is_dir() => is_folder && is_tool_output(&left, true, None),
+            found => !is_folder && found.is_ok(),
         }
     }
+
+    fn left(&self, path: &[u8]) -> PathBuf {
+        self.layer.join(OsStr::from_bytes(path))
+    }
+}
+
+/// Whether `place` holds installed dependencies, or what a package manager knows about them.
+pub(super) fn is_installed(place: &Path, is_folder: bool) -> bool {
+    let name = place.file_name().and_then(OsStr::to_str).unwrap_or_default();
+    name.starts_with(".pnp.")
+        || is_folder
+            && (TOOL_FOLDERS.contains(&name)
+                || [".yarn", ".pnpm-store"].contains(&name)
+                || name.ends_with(".egg-info")
+                || place.join("pyvenv.cfg").symlink_metadata().is_ok())
+}
+
+/// Whether a tool has marked the folder at `place` as its cache.
+pub(super) fn is_cache(place: &Path) -> bool {
+    place.join("CACHEDIR.TAG").symlink_metadata().is_ok()
 }
 
 pub(crate) fn is_tool_output(place: &Path, is_folder: bool, siblings: Option<&Tree>) -> bool {
@@ -99,8 +124,7 @@ pub(crate) fn is_tool_output(place: &Path, is_folder: bool, siblings: Option<&Tr
         || is_folder && (TOOL_FOLDERS.contains(&name) || name.ends_with(".egg-info") || marked())
 }
 
-fn read_ignore_file(folder: &Path) -> Option<Gitignore> {
-    let file = folder.join(".gitignore");
+fn read_ignore_file(folder: &Path, file: &Path) -> Option<Gitignore> {
     file.symlink_metadata().ok().filter(|it| it.is_file() && it.len() <= LARGEST_IGNORE_FILE)?;
     let bytes = fs::read(file).ok()?;
     let mut rules = GitignoreBuilder::new(folder);

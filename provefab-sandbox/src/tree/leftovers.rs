@@ -8,39 +8,79 @@ use std::{
 };
 
 use jiff::Timestamp;
+use memchr::memmem;
 use provefab_core::Fault;
+use secrecy::SecretString;
 
 use super::{
+    capture::telling,
     clear_attributes,
     fill::{modified, set_time},
+    first_in,
 };
 use crate::disk::{self, At};
 
-/// Removes from `layer` every path that the folder `base` has, so that a file which a change deletes
-/// cannot show through, and all first-party bytecode. Returns whether a tracked file had been
-/// rewritten, in which case the layer's output may come from other code than the base's.
-pub(crate) fn prune(layer: &Path, base: &Path) -> Result<bool, Fault> {
-    let mut rewritten = false;
-    clear_attributes(layer);
-    for entry in disk::entries(layer)? {
-        let (place, original) = (entry.path(), base.join(entry.file_name()));
+/// A longer file is no place where a tool notes a credential.
+const LARGEST_SCRUBBED: u64 = 64 << 20;
+
+/// Removes from `layer` every path that one of the folders `tracked` has, so that a file which a
+/// change deletes cannot show through, and all first-party bytecode. Returns the tracked paths that
+/// had been rewritten, with any of which the layer's output may come from other code than theirs.
+pub(crate) fn prune(layer: &Path, tracked: &[PathBuf]) -> Result<Vec<PathBuf>, Fault> {
+    let mut rewritten = Vec::new();
+    prune_folder(layer, Path::new(""), tracked, &mut rewritten)?;
+    Ok(rewritten)
+}
+
+fn prune_folder(
+    layer: &Path,
+    folder: &Path,
+    tracked: &[PathBuf],
+    rewritten: &mut Vec<PathBuf>,
+) -> Result<(), Fault> {
+    clear_attributes(&layer.join(folder));
+    for entry in disk::entries(&layer.join(folder))? {
+        let (place, path) = (entry.path(), folder.join(entry.file_name()));
         let found = entry.metadata().at(&place)?;
         disk::reclaim(&place, &found)?;
-        match original.symlink_metadata() {
-            Ok(tracked) if tracked.is_dir() && found.is_dir() => {
-                rewritten |= prune(&place, &original)?;
+        match first_in(tracked, &path) {
+            Some((_, before)) if before.is_dir() && found.is_dir() => {
+                prune_folder(layer, &path, tracked, rewritten)?;
                 // An empty folder would still make the checkout's own unrenamable.
                 let _ = fs::remove_dir(&place);
             }
-            Ok(tracked) => {
-                let alike = tracked.is_file() && found.is_file() && tracked.len() == found.len();
-                rewritten |= !alike || fs::read(&place).ok() != fs::read(&original).ok();
+            Some((original, before)) => {
+                let alike = if before.is_file() && found.is_file() {
+                    before.len() == found.len() && fs::read(&place).ok() == fs::read(&original).ok()
+                } else {
+                    fs::read_link(&place).is_ok_and(|to| fs::read_link(&original).ok() == Some(to))
+                };
+                rewritten.extend((!alike).then_some(path));
                 disk::remove(&place)?;
             }
-            Err(_) => remove_bytecode(&entry)?,
+            None => remove_bytecode(&entry)?,
         }
     }
-    Ok(rewritten)
+    Ok(())
+}
+
+/// Removes each file in `folder` that holds one of `secrets`.
+pub(crate) fn scrub(folder: &Path, secrets: &[SecretString]) -> Result<(), Fault> {
+    for entry in disk::entries(folder)? {
+        let place = entry.path();
+        let found = entry.metadata().at(&place)?;
+        disk::reclaim(&place, &found)?;
+        if found.is_dir() {
+            scrub(&place, secrets)?;
+        } else if found.is_file() && found.len() <= LARGEST_SCRUBBED {
+            let content = fs::read(&place).at(&place)?;
+            if telling(secrets).any(|secret| memmem::find(&content, secret.as_bytes()).is_some()) {
+                tracing::warn!(?place, "a file that holds a `pass_env` secret is left out");
+                disk::remove(&place)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The extension modules that set-up compiled into the tree's own folders, if `changed` has a file

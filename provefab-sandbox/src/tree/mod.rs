@@ -3,9 +3,11 @@
 //! Commands have written these folders, so nothing here follows a link or opens a special file.
 
 mod capture;
+mod copy;
 mod fill;
 mod left_out;
 mod leftovers;
+mod outputs;
 mod pool;
 mod scan;
 
@@ -14,14 +16,16 @@ use std::{
     fs::Metadata,
     hash::{DefaultHasher, Hash, Hasher},
     os::unix::fs::MetadataExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 pub(crate) use capture::{Rules, capture, diff_size};
-pub(crate) use fill::{Times, fill};
+pub(crate) use copy::{Seed, copy, copy_dated};
+pub(crate) use fill::{Times, fill, write};
 use git2::{Oid, TreeEntry};
 pub(crate) use left_out::is_tool_output;
-pub(crate) use leftovers::{clamp_times, may_change_modules, prune};
+pub(crate) use leftovers::{clamp_times, may_change_modules, prune, scrub};
+pub(crate) use outputs::{Outputs, locks, untracked_in};
 pub(crate) use pool::{Pool, Slot};
 use provefab_core::Fault;
 
@@ -35,8 +39,9 @@ pub(crate) const SUBMODULE: i32 = 0o160_000;
 
 /// Which files are known to hold which blobs, without being read.
 ///
-/// A mark covers a file's inode and change time, which no command can set back. A missing or
-/// outdated list therefore costs time and is never wrong.
+/// A mark covers a file's inode and change time, which no command can set back, and the boot, since a
+/// power cut can empty a file. A missing or outdated list therefore costs time and is never wrong.
+#[derive(Default)]
 struct Marks {
     known: HashSet<u64>,
     rules: Vec<Oid>,
@@ -55,7 +60,7 @@ impl Marks {
 
     fn mark(&self, path: &[u8], entry: &TreeEntry, found: &Metadata) -> u64 {
         let mut hasher = DefaultHasher::new();
-        (path, entry.id(), entry.filemode(), &self.rules).hash(&mut hasher);
+        (path, entry.id(), entry.filemode(), &self.rules, disk::boot()).hash(&mut hasher);
         let times = [found.ctime(), found.ctime_nsec(), found.mtime(), found.mtime_nsec()];
         (found.ino(), found.len(), found.mode(), times).hash(&mut hasher);
         hasher.finish()
@@ -67,8 +72,14 @@ impl Marks {
 }
 
 /// The path of `name` in `folder`, as git writes it.
-fn child(folder: &[u8], name: &[u8]) -> Vec<u8> {
+pub(crate) fn child(folder: &[u8], name: &[u8]) -> Vec<u8> {
     if folder.is_empty() { name.into() } else { [folder, b"/", name].concat() }
+}
+
+/// The first of `folders` that has `path`, as its place there and what is found at it.
+fn first_in(folders: &[PathBuf], path: &Path) -> Option<(PathBuf, Metadata)> {
+    let mut places = folders.iter().map(|folder| folder.join(path));
+    places.find_map(|place| place.symlink_metadata().ok().map(|found| (place, found)))
 }
 
 /// Whether git refuses `name` in a tree, because some file system reads it as a way out or as `.git`.

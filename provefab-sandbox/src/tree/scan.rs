@@ -46,7 +46,7 @@ impl Scan<'_> {
     ) -> Result<(), Fault> {
         let skipped = |name: &[u8]| is_reserved(name) || path.is_empty() && name == SETTINGS;
         let mut seen = HashSet::new();
-        self.left_out.enter(place);
+        self.left_out.enter(place, path);
         for entry in disk::entries(place)? {
             let name = entry.file_name();
             let found = entry.metadata().at(place)?;

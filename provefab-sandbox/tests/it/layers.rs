@@ -3,6 +3,7 @@
 use std::{fs, time::Duration};
 
 use provefab_core::{
+    Fault,
     ids::TaskId,
     input_limits::{EXCERPT_BYTES, OUTPUT_BYTES},
     ports::{
@@ -15,7 +16,9 @@ use crate::project::{Project, edit};
 
 /// Set-up leaves a value that differs each time that it runs, and the gate prints it.
 fn counting() -> Project {
-    Project::new(&[("a", "one\n")]).with_setup("date +%s%N > stamp").with_gate("cat stamp")
+    Project::new(&[("a", "one\n")])
+        .with_setup("mkdir .venv; date +%s%N > .venv/stamp")
+        .with_gate("cat .venv/stamp")
 }
 
 fn layers(project: &Project) -> usize {
@@ -27,8 +30,9 @@ async fn waiting_tasks_and_restarts_share_one_layer() {
     let project = counting();
     let (first, second) = tokio::join!(project.baseline(), project.baseline());
     assert_eq!((&first, &second), (&second, &project.baseline().await));
-    let gates =
-        project.gates(&project.change("test -s stamp; echo 0 > stamp").await.snapshot).await;
+    let gates = project
+        .gates(&project.change("test -s .venv/stamp; echo 0 > .venv/stamp").await.snapshot)
+        .await;
     assert_eq!(gates[0].run.excerpt, first[0].run.excerpt);
     assert_eq!(project.sh("ls ../logs"), "baseline-1.log\ngate-1.log\nsetup-1.log");
 }
@@ -113,7 +117,7 @@ async fn a_fix_that_lives_only_in_an_ignored_file_fails() {
 #[tokio::test]
 async fn a_deleted_path_does_not_show_through_the_layer() {
     let project = Project::new(&[("a", "one\n"), ("lib/b", "")])
-        .with_setup("echo patched >> a; touch lib/built")
+        .with_setup("echo patched >> a; mkdir -p lib/node_modules")
         .with_gate("test -e a || test -e lib");
     assert!(!project.passes_after("test $(cat a) = one; rm -r a lib").await);
 }
@@ -132,14 +136,65 @@ async fn a_gate_that_prints_100_mb_is_cut() {
 
 #[tokio::test]
 async fn an_install_command_among_the_gates_runs_as_set_up() {
-    let fake = "#!/bin/sh\necho \"$*\" >> installed\n";
+    let fake = "#!/bin/sh\necho \"$*\" >> ~/installed\n";
     let project = Project::new(&[("bin/pip", fake)])
         .with_gate("bin/pip install .")
-        .with_gate("bin/pip install . && cat installed && echo $CI $COLOUR");
+        .with_gate("bin/pip install . && cat ~/installed && echo $CI $COLOUR");
     let mut project = project.with_setup("test venv");
     project.options.env.insert("COLOUR".into(), "blue".into());
     project.commit("chmod +x bin/pip");
     let results = project.gates(&project.change("true").await.snapshot).await;
     assert!(results[0].passed());
     assert_eq!(results[1].run.excerpt.raw(), "install -e .\ntrue blue\n");
+}
+
+#[tokio::test]
+async fn a_new_base_gets_the_downloads_of_the_last_and_nothing_else() {
+    let setup =
+        "mkdir -p ~/.cache .venv out; for it in ~/.cache ~ .venv out; do echo >> $it/runs; done";
+    let project = Project::new(&[])
+        .with_setup(setup)
+        .with_gate("for it in ~/.cache ~ .venv out; do wc -l < $it/runs; done | xargs");
+    assert_eq!(project.baseline().await[0].run.excerpt.raw(), "1 1 1 1\n");
+    project.commit("touch a");
+    assert_eq!(project.baseline().await[0].run.excerpt.raw(), "2 1 1 1\n");
+}
+
+#[tokio::test]
+async fn a_cache_on_which_set_up_fails_is_dropped() {
+    let project =
+        Project::new(&[]).with_setup("mkdir -p ~/.cache; mkdir ~/.cache/once").with_gate("true");
+    project.baseline().await;
+    project.commit("touch a");
+    assert!(project.baseline().await[0].passed());
+}
+
+#[tokio::test]
+async fn only_a_layer_that_was_flushed_outlasts_a_reboot() {
+    let project = counting();
+    let seal = "../home/checkouts/*/*/layers/*/seal.json";
+    let reboot = format!(r#"sed -i 's/"unflushed":"/&earlier/' {seal}"#);
+    let first = project.baseline().await;
+    project.sh(&reboot);
+    let second = project.baseline().await;
+    assert_ne!(first[0].run.excerpt, second[0].run.excerpt);
+
+    project.sh(&format!("touch -t 200101010000 {seal}"));
+    project.open().release(TaskId(1)).await.unwrap();
+    project.sh(&reboot);
+    assert_eq!(project.baseline().await, second);
+}
+
+#[tokio::test]
+async fn on_a_full_disk_layers_go_and_new_work_waits() {
+    let mut project = counting();
+    project.baseline().await;
+    project.options.min_free_disk = u64::MAX;
+    let (repository, logs) = (project.open(), project.path("logs"));
+    let outcome = repository.baseline(&repository.base().await.unwrap(), &[], false, &logs).await;
+    let Err(Fault::RateLimited { until: Some(_), message }) = outcome else {
+        panic!("{outcome:?}")
+    };
+    assert!(message.contains("min_free_disk"), "{message}");
+    assert_eq!(layers(&project), 0);
 }

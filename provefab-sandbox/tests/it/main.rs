@@ -7,9 +7,12 @@ mod isolation;
 mod language;
 mod layers;
 mod project;
+mod repeated_setup;
 mod sample_report;
+mod services;
 mod snapshots;
 mod stacks;
 mod stale_builds;
+mod submodules;
 
 provefab_sandbox::init_in_tests!();

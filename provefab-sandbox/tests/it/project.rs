@@ -1,14 +1,10 @@
 //! A user's clone and a Provefab home in a temporary folder, and a task's steps on them.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    process,
-    sync::Arc,
-    time::Duration,
-};
+use std::{fs, path::PathBuf, process, sync::Arc, time::Duration};
 
+use async_trait::async_trait;
 use provefab_core::{
+    Fault,
     ids::TaskId,
     ports::{
         gates::{Baseline, GateResult, GateRunner},
@@ -18,20 +14,44 @@ use provefab_core::{
 };
 use provefab_sandbox::{
     Git, History, Repository, RepositoryOptions, Source,
-    isolation::{Host, Native},
+    isolation::{Host, Native, Policy, Runtime, View},
 };
 use tempfile::TempDir;
 
 pub struct Project {
     folder: TempDir,
     pub options: RepositoryOptions,
+    /// Whether each view is a copy, as on a runtime without overlays.
+    pub copies: bool,
+}
+
+/// The built-in runtime, made to show every folder at its own path.
+struct Unplaced(Native);
+
+#[async_trait]
+impl Runtime for Unplaced {
+    async fn open(&self, policy: Policy) -> Result<Arc<dyn View>, Fault> {
+        self.0.open(policy).await
+    }
+
+    async fn identity(&self) -> Result<String, Fault> {
+        self.0.identity().await
+    }
+
+    fn places_trees(&self) -> bool {
+        false
+    }
 }
 
 impl Project {
     /// A clone on the branch `trunk` with these files committed.
     pub fn new(files: &[(&str, &str)]) -> Self {
         let folder = tempfile::Builder::new().prefix("a project ").tempdir().expect("a folder");
-        let project = Self { folder, options: RepositoryOptions::default() };
+        let project = Self {
+            folder,
+            options: RepositoryOptions { min_free_disk: 0, ..Default::default() },
+            copies: false,
+        };
         fs::create_dir(project.path("clone")).expect("a folder");
         for (path, text) in files {
             let path = project.path("clone").join(path);
@@ -51,6 +71,11 @@ impl Project {
     pub fn with_setup(mut self, command: &str) -> Self {
         self.options.setup.get_or_insert_default().push(command.into());
         self
+    }
+
+    /// Runs `check` on the project with overlays, and on another with views as copies.
+    pub async fn both_ways(make: impl Fn() -> Self, check: impl AsyncFn(Self)) {
+        tokio::join!(check(make()), check(Self { copies: true, ..make() }));
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -86,7 +111,9 @@ impl Project {
     /// A new handle on the same home, as another process would have.
     pub fn open_from(&self, source: Source) -> Repository {
         let env = std::env::vars_os().filter(|(name, _)| name != "PYTHONDONTWRITEBYTECODE");
-        let runtime = Arc::new(Native::new(Host::new(env).hiding(self.path("home"))));
+        let native = Native::new(Host::new(env).hiding(self.path("home")));
+        let runtime: Arc<dyn Runtime> =
+            if self.copies { Arc::new(Unplaced(native)) } else { Arc::new(native) };
         Repository::new(self.history(source), runtime, self.options.clone())
     }
 
@@ -145,7 +172,7 @@ pub async fn edit(
     let command = Command::new(["sh", "-ec", script], Duration::from_secs(600));
     let finished = checkout.sandbox().run(command).await.expect("a sandbox");
     assert!(finished.exit.passed(), "{script}: {finished:#?}");
-    checkout.snapshot(Path::new("/nonexistent")).await.expect("a snapshot")
+    checkout.snapshot(tempfile::tempdir().expect("a folder").path()).await.expect("a snapshot")
 }
 
 pub fn paths(change: &Change) -> Vec<&str> {

@@ -60,16 +60,26 @@ async fn settings_nested_repositories_and_submodules_stay_as_in_the_base() {
 }
 
 #[tokio::test]
-async fn what_tools_leave_behind_stays_out_even_when_not_ignored() {
-    let project = Project::new(&[("package.json", "{}"), ("src/a", "")])
-        .with_setup("mkdir deps; touch deps/one deps.lock")
-        .with_gate("echo run > src/report.xml");
-    project.baseline().await;
-    let script = "echo new | tee deps.lock deps/two src/report.xml package-lock.json src/b
+async fn what_tools_leave_behind_stays_out_and_new_work_beside_it_does_not() {
+    let setup =
+        "mkdir -p env gen own; touch env/pyvenv.cfg gen/one deps.lock; echo '*' > own/.gitignore";
+    let project = || {
+        Project::new(&[("package.json", "{}"), ("src/a", "")])
+            .with_setup(setup)
+            .with_gate("echo run > src/report.xml; cat gen/two")
+    };
+    let script = "echo new | tee deps.lock src/report.xml package-lock.json src/b
+        echo new | tee env/two own/two gen/one gen/two
         for made in src/__pycache__ app.egg-info node_modules .venv out; do
             mkdir $made; touch $made/file
         done; touch out/CACHEDIR.TAG";
-    assert_eq!(paths(&project.change(script).await), ["src/b"]);
+    Project::both_ways(project, async |project| {
+        project.baseline().await;
+        let change = project.change(script).await;
+        assert_eq!(paths(&change), ["gen/two", "src/b"]);
+        assert_eq!(project.gates(&change.snapshot).await[0].run.excerpt.raw(), "new\n");
+    })
+    .await;
 }
 
 #[tokio::test]

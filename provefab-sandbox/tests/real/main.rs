@@ -3,6 +3,7 @@
 mod export;
 #[cfg(target_os = "linux")]
 mod isolation;
+mod lfs;
 #[allow(dead_code, reason = "the other suite uses the rest")]
 #[path = "../it/project.rs"]
 mod project;

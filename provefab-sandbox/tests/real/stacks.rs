@@ -176,3 +176,21 @@ func TestValue(t *testing.T) { if b, _ := os.ReadFile(\"value\"); b[0] != '1' { 
     let files = [("go.mod", "module app\ngo 1.21\n"), ("value", "1"), ("app_test.go", test)];
     check(Project::new(&files), "printf 2 > value").await;
 }
+
+#[tokio::test]
+async fn a_workspace_package_that_builds_as_it_installs_is_built_again() {
+    let root = r#"{"private": true, "workspaces": ["lib"], "dependencies": {"lib": "VERSION"},
+        "scripts": {"test": "node -e 'require(\"lib\")'"}}"#;
+    let lib = r#"{"name": "lib", "version": "1.0.0", "main": "dist/a.js",
+        "scripts": {"prepare": "mkdir -p dist && cp a.js dist"}}"#;
+    for (version, lock) in [
+        ("*", "npm install --package-lock-only --ignore-scripts"),
+        ("workspace:*", "echo 'packages: [lib]' > pnpm-workspace.yaml; pnpm i --lockfile-only"),
+    ] {
+        let root = root.replace("VERSION", version);
+        let project =
+            Project::new(&[("package.json", &root), ("lib/package.json", lib), ("lib/a.js", "0")]);
+        project.commit(&format!("{lock}; rm -rf node_modules lib/dist"));
+        check(project, "echo 'throw 1' > lib/a.js").await;
+    }
+}
