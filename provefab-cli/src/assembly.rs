@@ -200,7 +200,7 @@ impl Assembly {
             sandbox: repo.sandbox.clone(),
             gate_timeout: self.settings.limits.gate_timeout.0,
             secrets: self.secrets.all().into_iter().chain(tokens).collect(),
-            evidence: None,
+            evidence: repo.evidence.clone(),
         };
         let code = Arc::new(Repository::new(history, self.runtime.clone(), options));
         let defaults = RepoSettings::new(repo.slug.clone(), gates);
@@ -217,8 +217,8 @@ impl Assembly {
             tracker,
             forge,
             workspace: code.clone(),
-            gates: code,
-            prover: None,
+            gates: code.clone(),
+            prover: Some(code),
         }
     }
 }

@@ -60,6 +60,9 @@ impl Story {
     }
 
     fn recorded(&self, entry: &Entry) {
+        let detail = |style, text: String| {
+            Text::default().styled(style, format_args!("{:STATE_WIDTH$} {text}", ""))
+        };
         let line = match &entry.detail {
             Detail::Transition { state, reason } => {
                 self.0.reset_elapsed();
@@ -70,8 +73,13 @@ impl Story {
                     .plain(format_args!(" {reason}"))
             }
             Detail::Acted { .. } | Detail::Published { .. } => return,
-            _ => Text::default()
-                .styled(QUIET, format_args!("{:STATE_WIDTH$} {}", "", entry.headline())),
+            // The reason for the choice is left to `log`.
+            Detail::Routed { model, tier, .. } => detail(QUIET, format!("on {model} ({tier})")),
+            Detail::Evidence { .. } | Detail::Decided { .. } => {
+                detail(Style::new(), entry.headline())
+            }
+            Detail::Trouble { .. } => detail(ATTENTION, entry.headline()),
+            _ => detail(QUIET, entry.headline()),
         };
         self.0.suspend(|| terminal::note(line));
     }

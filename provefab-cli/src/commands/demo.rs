@@ -28,10 +28,12 @@ const REPOSITORY: [(&str, &str); 5] = [
     ("src/lib.rs", include_str!("../../demo/repository/src/lib.rs")),
     ("src/main.rs", include_str!("../../demo/repository/src/main.rs")),
 ];
-const REPLAY: [(&str, &str); 5] = [
+const REPLAY: [(&str, &str); 7] = [
     ("agent.sh", include_str!("../../demo/replay/agent.sh")),
-    ("implement.json", include_str!("../../demo/replay/implement.json")),
-    ("lib.rs", include_str!("../../demo/replay/lib.rs")),
+    ("first.json", include_str!("../../demo/replay/first.json")),
+    ("first.rs", include_str!("../../demo/replay/first.rs")),
+    ("second.json", include_str!("../../demo/replay/second.json")),
+    ("second.rs", include_str!("../../demo/replay/second.rs")),
     ("plan.json", include_str!("../../demo/replay/plan.json")),
     ("review.json", include_str!("../../demo/replay/review.json")),
 ];
@@ -54,7 +56,7 @@ pub(super) async fn run(args: Demo) -> Result<()> {
     terminal::note(match worker {
         Some(name) => format!("The agent is your own {name}, and this uses its quota.\n"),
         None => "No model is called: the agents' answers are replayed through the `command` \
-                 worker.\nThe sandbox, the gates, git and the store are real.\n"
+                 worker.\nThe sandbox, the gates, the evidence, git and the store are real.\n"
             .into(),
     });
 

@@ -147,8 +147,10 @@ fn a_gate_that_prints_100_mb_is_cut_and_still_judged() {
     let flood = format!("{GATE} && (grep -q helo greeting.txt || yes 0123456789 | head -c 100M)");
     let ran = machine.run(&["fix", TITLE, "--gate", &flood, "--json"]).exits(0);
     assert!(ran.stdout.len() + ran.stderr.len() < 100_000);
-    let used = Ran::of(machine.command("du").arg("-sm").arg(&machine.home)).stdout;
-    assert!(used.split('\t').next().unwrap().parse::<u32>().unwrap() < 80, "{used}");
+    // Evidence runs the command again, and the limit is on each command's output.
+    let find =
+        |size| Ran::of(machine.command("find").arg(&machine.home).args(["-size", size])).stdout;
+    assert_eq!((find("+65M"), find("+1M").lines().count()), (String::new(), 2));
 }
 
 #[test]
@@ -193,6 +195,8 @@ fn the_demo_needs_no_settings_and_keeps_out_of_the_home() {
     let machine = Machine::bare();
     let ran = machine.run(&["demo"]).exits(0);
     assert!(ran.stderr.contains("replayed"), "{}", ran.stderr);
+    assert!(ran.stderr.contains("no test proves the fix"), "{}", ran.stderr);
+    assert!(ran.stdout.contains("**Proven: 1 test fails before"), "{}", ran.stdout);
     assert!(!machine.home.exists());
 
     let inspect = ran.stdout.lines().map(str::trim).find(|line| line.starts_with("git -C"));

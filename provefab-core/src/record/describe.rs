@@ -6,7 +6,7 @@ use super::{Detail, Entry};
 use crate::{
     answer::Answer,
     ports::{classifier::Ratings, gates::GateResult},
-    render::{count, seconds},
+    render::{cost, count, seconds, tokens},
     text::{self, Untrusted},
 };
 
@@ -29,14 +29,12 @@ impl Entry {
             Detail::Routed { stage, model, tier, why } => {
                 format!("{stage} goes to {model} ({tier}): {why}")
             }
-            Detail::Ran { run } => format!(
-                "{} by {} took {}, used {} and cost {}",
-                run.stage,
-                run.model,
-                seconds(&run.duration),
-                crate::render::tokens(&run.usage),
-                crate::render::cost(run)
-            ),
+            Detail::Ran { run } => {
+                let took =
+                    format!("{} by {} took {}", run.stage, run.model, seconds(&run.duration));
+                let parts = [Some(took), tokens(&run.usage), cost(run)];
+                parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+            }
             Detail::Answered { answer } => answered(answer),
             Detail::Snapshot { files } => {
                 format!("snapshot: {} changed", count(files.len(), "file"))

@@ -38,21 +38,20 @@ pub(crate) fn moment(at: Timestamp) -> String {
     at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }
 
-pub(crate) fn tokens(usage: &Usage) -> String {
-    if *usage == Usage::default() {
-        return "no reported tokens".into();
-    }
+/// `None` for a run that reported none.
+pub(crate) fn tokens(usage: &Usage) -> Option<String> {
     let input = usage.input.saturating_add(usage.cache_read).saturating_add(usage.cache_write);
-    format!("{input} tokens in ({} cached), {} out", usage.cache_read, usage.output)
+    let counted = format!("{input} tokens in ({} cached), {} out", usage.cache_read, usage.output);
+    (*usage != Usage::default()).then_some(counted)
 }
 
-pub(crate) fn cost(run: &StageRun) -> String {
-    match run.cost {
-        None => "an unknown amount".into(),
-        Some(cost) if !run.billed => format!("nothing extra ({cost} at list price)"),
-        Some(cost) if run.usage == Usage::default() => format!("{cost} (estimated)"),
-        Some(cost) => cost.to_string(),
-    }
+/// `None` for a run whose cost is not known.
+pub(crate) fn cost(run: &StageRun) -> Option<String> {
+    run.cost.map(|cost| match (run.billed, run.usage == Usage::default()) {
+        (false, _) => format!("not billed ({cost} at list price)"),
+        (true, true) => format!("{cost} (estimated)"),
+        (true, false) => cost.to_string(),
+    })
 }
 
 /// Inline code that may stand in a table's cell.

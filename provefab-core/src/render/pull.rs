@@ -3,13 +3,13 @@
 
 use askama::Template;
 
-use super::{cell, count, evidence, filled, paths, seconds, tokens};
+use super::{cell, cost, count, evidence, filled, paths, seconds, tokens};
 use crate::{
     evidence::Severity,
     machine::Publishable,
     money::Usd,
     ports::forge::Proposal,
-    task::{Finding, StageRun, Task},
+    task::{Finding, Task},
     text::{self, code_span},
 };
 
@@ -65,14 +65,6 @@ impl PullText<'_> {
         let (earlier, shown) = all.split_at(all.len().saturating_sub(MOST_FINDINGS));
         let more = format!("\n- and {} in the task's log", count(earlier.len(), "earlier one"));
         super::findings(shown) + if earlier.is_empty() { "" } else { &more }
-    }
-}
-
-fn cost(run: &StageRun) -> String {
-    match run.cost {
-        None => "unknown".into(),
-        Some(cost) if !run.billed => format!("not billed ({cost} at list price)"),
-        Some(_) => super::cost(run),
     }
 }
 

@@ -94,12 +94,12 @@ impl FakeGitHub {
         world.open(&by.login, title, body, Some(pull))
     }
 
-    /// Merges a pull request into its base, which closes the issue that it `Fixes`.
+    /// Marks a pull request as ready and merges it into its base, which closes the issue that it `Fixes`.
     pub fn merge(&self, by: &Person, number: u64) -> CommitId {
         let mut world = self.acting(by);
         world.follow_branches();
-        let commit =
-            world.merge(&by.login, number).expect("it is open, ready and free of conflicts");
+        world.issue(number).pull.iter_mut().for_each(|pull| pull.draft = false);
+        let commit = world.merge(&by.login, number).expect("it is open and free of conflicts");
         commit.parse().unwrap()
     }
 
