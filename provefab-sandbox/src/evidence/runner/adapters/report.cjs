@@ -46,15 +46,22 @@ function open() {
  * @param {(code: number) => void} [note] Told the code that it would have had.
  */
 function exitQuietly(note) {
-  const emit = process.emit;
-  /** @type {any} */ (process).emit = (/** @type {any[]} */ ...args) => {
-    const handled = Reflect.apply(emit, process, args);
-    if (args[0] === "exit") {
-      note?.(Number(process.exitCode ?? args[1]));
-      process.exitCode = 0;
-    }
+  /** @type {any} */
+  const node = process;
+  const { emit, reallyExit } = node;
+  /** @param {number} code */
+  const finish = (code) => {
+    note?.(code);
+    note = undefined;
+    return (process.exitCode = 0);
+  };
+  node.emit = (/** @type {any[]} */ ...args) => {
+    const handled = emit.apply(process, args);
+    if (args[0] === "exit") finish(Number(process.exitCode ?? args[1]));
     return handled;
   };
+  // A listener for `exit` may itself exit, as tape's does.
+  node.reallyExit = (/** @type {number} */ code) => reallyExit.call(process, finish(code));
 }
 
 /** @param {string} text */
