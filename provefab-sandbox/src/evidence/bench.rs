@@ -72,7 +72,13 @@ impl<'a> Bench<'a> {
             if its.is_empty() && !only.is_empty() || bail && run.results.has_failure() {
                 continue;
             }
-            let mut ended = self.launch(&*view, script, index, &its, bail).await?;
+            let mut ended = tokio::select! {
+                ended = self.launch(&*view, script, index, &its, bail) => ended?,
+                limit = self.engine.patience(), if self.lenient => {
+                    run.results.time_out(script, limit);
+                    break;
+                }
+            };
             if self.name != "after" {
                 as_load_error(&mut ended.results, index);
             }

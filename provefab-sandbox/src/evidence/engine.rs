@@ -1,6 +1,7 @@
 //! The order of the runs, from a change to its report.
 
 use std::{
+    cmp::Reverse,
     collections::BTreeSet,
     path::{Path, PathBuf},
     sync::{OnceLock, atomic::AtomicUsize},
@@ -12,7 +13,7 @@ use provefab_core::{
     Fault,
     evidence::{Bindings, EvidenceSettings, Expect, Measured, ProofStatus, Report},
 };
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{Semaphore, SetOnce, mpsc};
 
 use super::{
     bench::{Bench, Run},
@@ -60,6 +61,8 @@ pub(super) struct Engine {
     pub(super) room: PathBuf,
     pub(super) logs: Option<PathBuf>,
     pub(super) counter: AtomicUsize,
+    /// How long the change's own run took.
+    pace: SetOnce<Duration>,
     cold: Ground,
     warm: OnceLock<Ground>,
     progress: Option<mpsc::UnboundedSender<String>>,
@@ -96,6 +99,7 @@ impl Assignment {
             turns: Semaphore::new(jobs),
             logs: self.logs,
             counter: AtomicUsize::new(1),
+            pace: SetOnce::new(),
             cold: ground,
             warm: OnceLock::new(),
             progress: self.progress,
@@ -133,6 +137,18 @@ impl Engine {
         let _ = self.progress.as_ref().map(|progress| progress.send(step.into()));
     }
 
+    /// Waits for as long as a run of altered code may take, and returns how long that is. Old code
+    /// may hang on a new test, which is not worth the whole of a time limit that nobody chose.
+    pub(super) async fn patience(&self) -> Duration {
+        let started = tokio::time::Instant::now();
+        let limit = match self.settings.command_timeout {
+            Some(_) => std::future::pending().await,
+            None => Duration::from_secs(self.pace.wait().await.as_secs() * 10 + 120),
+        };
+        tokio::time::sleep_until(started + limit).await;
+        limit
+    }
+
     /// Fills in `measured`, or returns a build command that the tests turn out to need.
     async fn measure(&self, measured: &mut Measured) -> Result<Option<String>, Fault> {
         let started = Instant::now();
@@ -160,14 +176,18 @@ impl Engine {
         {
             runs[0] = Some(self.warm_up(&mut benches[0]).await?);
         }
-        // The runs that may need several rounds start first.
-        let open = benches.iter_mut().zip(&mut runs).enumerate().rev();
-        let open = open.filter(|(side, (_, run))| twins[*side] == *side && run.is_none());
-        try_join_all(open.map(|(side, (bench, run))| async move {
-            *run = Some(match Side::ALL[side] {
+        let mut open: Vec<_> = benches.iter_mut().zip(&mut runs).enumerate().collect();
+        open.retain(|(side, (_, run))| twins[*side] == *side && run.is_none());
+        // The change's own run sets the pace, and the mixed ones may need several rounds.
+        open.sort_by_key(|(side, _)| (*side != Side::After as usize, Reverse(*side)));
+        try_join_all(open.into_iter().map(|(side, (bench, run))| async move {
+            let run = run.insert(match Side::ALL[side] {
                 Side::Baseline | Side::After => bench.run(&[], false).await?,
                 Side::Replay | Side::Before => bench.run_what_builds().await?,
             });
+            if side == twins[Side::After as usize] {
+                let _ = self.pace.set(run.duration);
+            }
             Ok::<_, Fault>(())
         }))
         .await?;

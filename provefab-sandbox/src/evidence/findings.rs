@@ -11,9 +11,10 @@ use super::{
     change::Change,
     language::{Role, SyntaxFinding},
     ledger::Entry,
+    locate::{code_of, surroundings},
     names,
     runner::Results,
-    sides::Side,
+    sides::{Side, is_on_tests_side},
 };
 
 /// How many findings of one kind are listed one by one.
@@ -122,17 +123,7 @@ pub(super) fn add(
                 let is_gone = entry.was.is_some() && change.find(&entry.id).is_none();
                 is_gone && history.replay.is_green() && !syntax.iter().any(|it| is_about(it, entry))
             }
-            // It checks what it did, of something that it now imports from elsewhere.
-            FindingKind::ExpectationChanged => {
-                let failure = entry.failure(Side::Replay);
-                let is_of_import = !history.replay.ran_and_failed()
-                    || !dropped.is_empty()
-                    || failure.contains("is not a ");
-                history.edit == TestEdit::Kept
-                    && history.baseline.is_green()
-                    && is_of_import
-                    && change.moved_name_in(failure, &dropped)
-            }
+            FindingKind::ExpectationChanged => only_follows_source(change, entry, &dropped),
             _ => false,
         };
         if excused && kind == FindingKind::FailingTest && !is_unbuilt {
@@ -171,6 +162,40 @@ pub(super) fn add(
             && entries.iter().any(|entry| is_about(finding, entry))
     };
     measured.findings.extend(syntax.iter().filter(|it| !is_overruled(it)).map(Finding::from));
+}
+
+/// Whether a test checks what it did, of something that has only been moved or renamed. `dropped`
+/// are the names for want of which parts of the old tests were left out.
+fn only_follows_source(change: &Change, entry: &Entry, dropped: &[&str]) -> bool {
+    let (history, failure) = (&entry.history, entry.failure(Side::Replay));
+    let missing = [&names::missing_in(failure), dropped].concat();
+    let is_renamed = || {
+        let (path, was) = entry.was.as_ref()?;
+        let (old, new) = (code_of(&change.base.text(path)?, was), change.find(&entry.id)?);
+        let old = old.replacen(was.name.last()?, new.tests[0].name.last()?, 1);
+        Some(names::follows_renaming(change, &old, &new.text(), &missing))
+    };
+    let is_of_import = !dropped.is_empty() || failure.contains("is not a ");
+    history.baseline.is_green()
+        && !missing.is_empty()
+        && keeps_support(change, &missing)
+        && match history.edit {
+            TestEdit::Kept => is_of_import && change.moved_name_in(failure, dropped),
+            _ => is_renamed() == Some(true),
+        }
+}
+
+/// Whether all that supported the old tests is still there, but for imports and `missing` names.
+fn keeps_support(change: &Change, missing: &[&str]) -> bool {
+    let files = || change.files.iter().filter(|file| is_on_tests_side(file, &[]));
+    let now: BTreeSet<_> =
+        files().filter_map(|file| file.new.as_ref()).flat_map(surroundings).collect();
+    let is_kept = |line: &&str| {
+        now.contains(line)
+            || missing.iter().chain(&["require(", "import", "from "]).any(|it| line.contains(it))
+    };
+    let mut old = files().filter(|file| change.edits[&file.path].old.is_some());
+    old.all(|file| file.old.as_ref().is_some_and(|code| surroundings(code).iter().all(is_kept)))
 }
 
 /// Files that do not load after the change, and of which no run knows a test.

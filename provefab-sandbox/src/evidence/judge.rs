@@ -16,6 +16,7 @@ use super::{
     findings,
     language::{Role, SyntaxFinding, special_cases, syntax_findings},
     ledger::{self, Entry},
+    locate::surroundings,
     mutation,
     planted::Plant,
     proof::{self, Proof},
@@ -145,9 +146,8 @@ impl<'a> Judge<'a> {
         self.syntax.iter().any(|finding| finding.kind == FindingKind::HarnessChanged)
             || self.engine.change.files.iter().any(|file| match file.role {
                 Role::Test => file.new.as_ref().is_some_and(|new| {
-                    let known =
-                        file.old.as_ref().map(super::planted::surroundings).unwrap_or_default();
-                    !super::planted::surroundings(new).is_subset(&known)
+                    let known = file.old.as_ref().map(surroundings).unwrap_or_default();
+                    !surroundings(new).is_subset(&known)
                 }),
                 Role::TestSupport => file.new.is_some(),
                 _ => sides::is_on_tests_side(file, commands),

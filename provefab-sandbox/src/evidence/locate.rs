@@ -1,6 +1,6 @@
 //! Finds the code of a test that a runner has named.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     change::Change,
@@ -24,10 +24,14 @@ impl Found {
     }
 
     pub(super) fn text(&self) -> String {
-        let lines = self.code.text().lines().zip(1..);
-        let own = lines.filter(|(_, line)| self.tests[0].lines.contains(line));
-        own.map(|(text, _)| format!("{text}\n")).collect()
+        code_of(self.code.text(), &self.tests[0])
     }
+}
+
+/// The lines of `test` in its `file`.
+pub(super) fn code_of(file: &str, test: &Test) -> String {
+    let own = file.lines().zip(1..).filter(|(_, line)| test.lines.contains(line));
+    own.map(|(text, _)| format!("{text}\n")).collect()
 }
 
 /// How well `test` in the file at `path` fits `id`, where it does at all.
@@ -63,4 +67,15 @@ impl Change {
         fits.retain(|(_, other, _)| other.path() == code.path());
         Some(Found { code, tests: fits.into_iter().map(|(.., test)| test).collect(), is_sure })
     }
+}
+
+/// The lines of a test file outside its tests, short of those that cannot do anything.
+pub(super) fn surroundings(code: &Code) -> BTreeSet<&str> {
+    let lines = code.text().lines().zip(1..);
+    let outside =
+        lines.filter(|(_, line)| !code.tests().iter().any(|test| test.lines.contains(line)));
+    let inert = ["import ", "from ", "use ", "package ", "#", "//", "describe(", "class "];
+    let lines =
+        outside.map(|(text, _)| text.trim()).filter(|text| text.contains(char::is_alphanumeric));
+    lines.filter(|text| !inert.iter().any(|start| text.starts_with(start))).collect()
 }

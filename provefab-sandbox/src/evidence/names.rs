@@ -1,6 +1,6 @@
 //! Failures that only say that a name is missing, which any new function, module or option causes.
 
-use std::{path::Path, sync::LazyLock};
+use std::{collections::BTreeMap, path::Path, sync::LazyLock};
 
 use regex::Regex;
 
@@ -41,6 +41,9 @@ static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
           | (?:(?:module\.)?exports\.)?([\w$]+)\s*(?::[^=]+)?=[^=])",
     )
 });
+/// A text in quotes, a word or a sign, but not the punctuation that formatters add and drop.
+static TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|[\w$]+|[^\s,;]"#));
 static FRAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"([^\s"'(]+\.(?:py|[cm]?[jt]sx?))(?:", line |:|\()(\d+)(?:[:,](\d+))?"#)
 });
@@ -164,6 +167,24 @@ impl Change {
         !names.is_empty()
             && (names.iter().all(is_moved) || dropped.iter().any(|name| is_file(name)))
     }
+}
+
+/// Whether the code of a test, from `old` to `new`, only followed the source in renaming some of the
+/// `missing` names. It then checks what it did.
+pub(super) fn follows_renaming(change: &Change, old: &str, new: &str, missing: &[&str]) -> bool {
+    let [old, new] =
+        [old, new].map(|code| Vec::from_iter(TOKEN.find_iter(code).map(|it| it.as_str())));
+    let pairs = || old.iter().zip(&new).filter(|(was, is)| was != is);
+    let is_new = |name| matches!(change.uses(name), (old, new) if new > old);
+    let renamed: BTreeMap<_, _> =
+        pairs().filter(|(was, is)| missing.contains(was) && is_new(is)).collect();
+    // Messages tend to quote the name.
+    let follows = |(was, is): (&&str, &&str)| {
+        renamed
+            .iter()
+            .any(|(from, to)| was.replace(**from, to) == *is && (was == *from || was.contains('(')))
+    };
+    old.len() == new.len() && !renamed.is_empty() && pairs().all(follows)
 }
 
 #[cfg(test)]

@@ -179,14 +179,3 @@ impl Plant {
         }
     }
 }
-
-/// The lines of a test file outside its tests, short of those that cannot do anything.
-pub(super) fn surroundings(code: &Code) -> BTreeSet<&str> {
-    let lines = code.text().lines().zip(1..);
-    let outside =
-        lines.filter(|(_, line)| !code.tests().iter().any(|test| test.lines.contains(line)));
-    let inert = ["import ", "from ", "use ", "package ", "#", "//", "describe(", "class ", "\""];
-    let lines =
-        outside.map(|(text, _)| text.trim()).filter(|text| text.contains(char::is_alphabetic));
-    lines.filter(|text| !inert.iter().any(|start| text.starts_with(start))).collect()
-}

@@ -50,7 +50,7 @@ const FILES: &[(&str, &str)] = files![
 const INTERCEPTED: &str = "cargo go node python python3 pytest ruff golangci-lint staticcheck";
 
 /// The folder that holds the adapters.
-pub(in crate::evidence) struct Adapters {
+pub(crate) struct Adapters {
     folder: PathBuf,
     /// Folders of the tree in which Python looks before its installed packages.
     packages: Vec<PathBuf>,
@@ -59,32 +59,32 @@ pub(in crate::evidence) struct Adapters {
 }
 
 /// One run of one command.
-pub(in crate::evidence) struct Launch<'a> {
-    pub(in crate::evidence) script: &'a str,
+pub(crate) struct Launch<'a> {
+    pub(crate) script: &'a str,
     /// Its place among the test commands.
-    pub(in crate::evidence) command: usize,
+    pub(crate) command: usize,
     /// The tests to run, or none for all.
-    pub(in crate::evidence) only: &'a [&'a TestId],
+    pub(crate) only: &'a [&'a TestId],
     /// Whether it may stop at the first failure.
-    pub(in crate::evidence) bail: bool,
+    pub(crate) bail: bool,
     /// Whether checks of types and style are passed over, since the code is not as anyone wrote it.
-    pub(in crate::evidence) lenient: bool,
-    pub(in crate::evidence) timeout: Duration,
+    pub(crate) lenient: bool,
+    pub(crate) timeout: Duration,
     /// A new folder for its reports.
-    pub(in crate::evidence) folder: PathBuf,
-    pub(in crate::evidence) log: PathBuf,
+    pub(crate) folder: PathBuf,
+    pub(crate) log: PathBuf,
 }
 
 /// A command that has ended.
-pub(in crate::evidence) struct Ended {
-    pub(in crate::evidence) results: Results,
-    pub(in crate::evidence) exit: Exit,
+pub(crate) struct Ended {
+    pub(crate) results: Results,
+    pub(crate) exit: Exit,
     /// The probes that fired.
-    pub(in crate::evidence) reached: BTreeSet<u32>,
+    pub(crate) reached: BTreeSet<u32>,
 }
 
 impl Adapters {
-    pub(in crate::evidence) fn install(
+    pub(crate) fn install(
         folder: PathBuf,
         packages: Vec<PathBuf>,
         junit: Vec<String>,
@@ -104,7 +104,7 @@ impl Adapters {
     }
 
     /// Runs `launch` in `view`, whose files `read` gives.
-    pub(in crate::evidence) async fn run(
+    pub(crate) async fn run(
         &self,
         view: &dyn Sandbox,
         launch: Launch<'_>,
@@ -126,9 +126,7 @@ impl Adapters {
         let place = Place { root: &root, command: launch.command, read };
         let mut results = self.reports(&launch, &place)?;
         if finished.exit == Exit::TimedOut {
-            let limit = provefab_core::settings::Period(launch.timeout);
-            results.problems = vec![format!("`{}` timed out after {limit}", launch.script)];
-            results.timed_out = true;
+            results.time_out(launch.script, launch.timeout);
         } else if !finished.exit.passed() && !results.has_failure() {
             results.unexplained = Some(format!("`{}` {}", launch.script, finished.exit));
         }

@@ -21,7 +21,7 @@ pub(super) use results::{Broken, Results, TestId};
 use super::language::Test;
 
 /// One test runner.
-pub(super) trait Runner: Sync {
+pub(crate) trait Runner: Sync {
     /// What its files are called: `<name>.select` and `*.<name>.report`.
     fn name(&self) -> &'static str;
 
@@ -72,7 +72,7 @@ fn named(name: &str) -> Option<&'static dyn Runner> {
 }
 
 /// Where a report comes from.
-pub(super) struct Place<'a> {
+pub(crate) struct Place<'a> {
     /// Where the command saw the tree.
     root: &'a Path,
     /// Which of the test commands it was.

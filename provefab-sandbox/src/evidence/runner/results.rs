@@ -1,8 +1,8 @@
 //! What one run of the test commands reported.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
-use provefab_core::{evidence::Outcome, text};
+use provefab_core::{evidence::Outcome, settings::Period, text};
 
 use super::{Runner, named, tap::Tap};
 
@@ -11,24 +11,24 @@ const FAILURE_BYTES: usize = 6_000;
 
 /// A test as its runner names it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(in crate::evidence) struct TestId {
+pub(crate) struct TestId {
     /// Which of the test commands runs it.
-    pub(in crate::evidence) command: usize,
-    pub(in crate::evidence) runner: &'static str,
+    pub(crate) command: usize,
+    pub(crate) runner: &'static str,
     /// Its file, its Go package's folder or its Rust target's root. Empty where that is unknown.
-    pub(in crate::evidence) file: String,
-    pub(in crate::evidence) name: Vec<String>,
+    pub(crate) file: String,
+    pub(crate) name: Vec<String>,
     /// What else its runner needs to find it again.
-    pub(in crate::evidence) target: String,
+    pub(crate) target: String,
 }
 
 impl TestId {
-    pub(in crate::evidence) fn runner(&self) -> &'static dyn Runner {
+    pub(crate) fn runner(&self) -> &'static dyn Runner {
         named(self.runner).unwrap_or(&Tap)
     }
 
     /// Its name, for people.
-    pub(in crate::evidence) fn title(&self) -> String {
+    pub(crate) fn title(&self) -> String {
         let name = self.name.join(self.runner().separator());
         match self.runner {
             _ if name.is_empty() => self.file.clone(),
@@ -38,7 +38,7 @@ impl TestId {
     }
 
     /// What all cases of one parametrised test have in common.
-    pub(in crate::evidence) fn family(&self) -> Self {
+    pub(crate) fn family(&self) -> Self {
         let kept = if self.runner == "go" { 1 } else { usize::MAX };
         let mut name: Vec<_> = self.name.iter().take(kept).cloned().collect();
         if let Some(last) = name.last_mut().filter(|last| last.ends_with(']')) {
@@ -49,28 +49,28 @@ impl TestId {
 }
 
 #[derive(Clone, Debug)]
-pub(in crate::evidence) struct TestResult {
-    pub(in crate::evidence) outcome: Outcome,
+pub(crate) struct TestResult {
+    pub(crate) outcome: Outcome,
     /// How it failed.
-    pub(in crate::evidence) text: String,
+    pub(crate) text: String,
 }
 
 /// An error that kept tests from being compiled or loaded.
 #[derive(Clone, Debug)]
-pub(in crate::evidence) struct Broken {
+pub(crate) struct Broken {
     /// The file or folder of those tests, as an id with no name.
-    pub(in crate::evidence) scope: TestId,
-    pub(in crate::evidence) text: String,
+    pub(crate) scope: TestId,
+    pub(crate) text: String,
     /// The path, line and column that a compiler blames.
-    pub(in crate::evidence) places: Vec<(String, u32, u32)>,
+    pub(crate) places: Vec<(String, u32, u32)>,
 }
 
 impl Broken {
-    pub(in crate::evidence) fn new(scope: TestId, text: &str) -> Self {
+    pub(crate) fn new(scope: TestId, text: &str) -> Self {
         Self { scope, text: shortened(text), places: Vec::new() }
     }
 
-    pub(in crate::evidence) fn covers(&self, id: &TestId) -> bool {
+    pub(crate) fn covers(&self, id: &TestId) -> bool {
         let is_within =
             self.scope.runner != "go" && Path::new(&id.file).starts_with(&self.scope.file);
         self.scope.command == id.command && (id.file == self.scope.file || is_within)
@@ -78,18 +78,18 @@ impl Broken {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(in crate::evidence) struct Results {
-    pub(in crate::evidence) tests: BTreeMap<TestId, TestResult>,
-    pub(in crate::evidence) broken: Vec<Broken>,
+pub(crate) struct Results {
+    pub(crate) tests: BTreeMap<TestId, TestResult>,
+    pub(crate) broken: Vec<Broken>,
     /// Why tests may be missing, each as the rest of a sentence about the run.
-    pub(in crate::evidence) problems: Vec<String>,
+    pub(crate) problems: Vec<String>,
     /// Set where a test that is reported as failed took the remaining ones with it.
-    pub(in crate::evidence) cut_short: Option<String>,
+    pub(crate) cut_short: Option<String>,
     /// Set where a command failed and no test did, as under a limit on coverage.
-    pub(in crate::evidence) unexplained: Option<String>,
-    pub(in crate::evidence) timed_out: bool,
+    pub(crate) unexplained: Option<String>,
+    pub(crate) timed_out: bool,
     /// The head and tail of what the commands with problems printed.
-    pub(in crate::evidence) output: String,
+    pub(crate) output: String,
 }
 
 impl Results {
@@ -112,20 +112,25 @@ impl Results {
         }
     }
 
-    pub(in crate::evidence) fn has_failure(&self) -> bool {
+    pub(crate) fn time_out(&mut self, script: &str, limit: Duration) {
+        self.problems = vec![format!("`{script}` timed out after {}", Period(limit))];
+        self.timed_out = true;
+    }
+
+    pub(crate) fn has_failure(&self) -> bool {
         !self.broken.is_empty() || self.tests.values().any(|test| test.outcome.is_red())
     }
 
-    pub(in crate::evidence) fn outcome(&self, id: &TestId) -> Option<Outcome> {
+    pub(crate) fn outcome(&self, id: &TestId) -> Option<Outcome> {
         self.tests.get(id).map(|test| test.outcome)
     }
 
     /// Whether every test that there is was reported, or is covered by an error.
-    pub(in crate::evidence) fn is_complete(&self) -> bool {
+    pub(crate) fn is_complete(&self) -> bool {
         self.problems.is_empty() && self.cut_short.is_none()
     }
 
-    pub(in crate::evidence) fn absorb(&mut self, other: Self) {
+    pub(crate) fn absorb(&mut self, other: Self) {
         for (id, test) in other.tests {
             self.add(id, test.outcome, &test.text);
         }

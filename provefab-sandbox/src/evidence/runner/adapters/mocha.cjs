@@ -16,9 +16,11 @@ module.exports = function Reporter(runner) {
     suite.tests = suite.tests.filter((/** @type {any} */ test) => keys?.includes(key(place(test))));
     suite.suites.forEach(narrow);
   };
+  /** @param {any} test */
+  const isDue = (test) => !test.state && (test.fullTitle().search(runner._grep) >= 0) !== Boolean(runner._invert);
   /** @type {(suite: any, event: string, text?: string) => void} */
   const tellRest = (suite, event, text) =>
-    suite.eachTest((/** @type {any} */ test) => test.state || emit(event, { ...place(test), text }));
+    suite.eachTest((/** @type {any} */ test) => isDue(test) && emit(event, { ...place(test), text }));
 
   if (keys) narrow(runner.suite);
   runner.on("start", () => tellRest(runner.suite, "listed"));
