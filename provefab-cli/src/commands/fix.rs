@@ -155,6 +155,10 @@ fn outcome(task: &Summary, pushes: bool) -> Result<()> {
     let next = match task.cause {
         Some(Cause::Question) => "Add the answer to the issue, and run `provefab fix` again. ",
         Some(Cause::WorkflowHold) => "To push it, run the same command with --push-workflows. ",
+        Some(Cause::Rival) => "Close it, or leave out --pr to get a local branch. ",
+        Some(Cause::RedBase) => {
+            "Commit a fix for that and run this again, or name another --gate. "
+        }
         _ if foreground::can_resume(task) => "Run the same command again to go on from here. ",
         _ => "",
     };

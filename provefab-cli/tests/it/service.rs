@@ -152,6 +152,9 @@ fn fix_reads_an_issue_by_its_address_and_writes_to_the_forge_only_with_pr() {
     assert_eq!(hosted.github.comments(&issue), [""; 0]);
     assert_eq!(hosted.machine.working_state(), before);
     hosted.run(&["fix", &format!("{url}9")]).refuses(1, "no issue 19");
+
+    hosted.run(&["fix", &url, "--pr"]).refuses(1, "already says that it fixes this issue");
+    assert_eq!(hosted.github.pulls().len(), 1);
 }
 
 #[test]

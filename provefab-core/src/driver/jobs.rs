@@ -66,10 +66,10 @@ impl Launch {
 
     async fn intake(&self) -> Result<Outcome, Fault> {
         let brief = &self.task.brief;
-        let pulls = if brief.authority.added {
-            Vec::new()
-        } else {
+        let pulls = if brief.yields_to_rivals(&self.project.settings) {
             self.project.forge.open_pulls().await?
+        } else {
+            Vec::new()
         };
         let Some(classifier) = &self.parts.classifier else {
             return Ok(Outcome::Intake { pulls, ratings: None, answered: None });

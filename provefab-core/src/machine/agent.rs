@@ -36,6 +36,9 @@ impl Turn<'_> {
     ) {
         let (limits, who) =
             (self.cx.limits, format!("the {} stage on {}", run.stage, run.model.id));
+        if matches!(&left, Some(Ok(change)) if change.snapshot != *run.snapshot) {
+            self.task.pass.authors.push(run.model.family());
+        }
         // Half-done work is kept for the run that follows, and is checked only when that one ends.
         if let (false, Some(Ok(change))) = (matches!(end, Ok(StageEnd::Answered(_))), &left) {
             self.keep(change.clone());

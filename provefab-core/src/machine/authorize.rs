@@ -61,7 +61,8 @@ impl Turn<'_> {
         }
         let new_label = label.filter(|act| authority.label.as_ref() != Some(&act.id));
         self.task.brief.wanted = true;
-        let asked = self.task.cause() == Some(Cause::Question);
+        // The task may have been stopped since it asked, if only by the label's coming off.
+        let asked = self.task.brief.awaits_answer();
 
         let rewritten = self.task.brief.digest != digest(issue);
 
@@ -106,8 +107,10 @@ impl Turn<'_> {
 
     fn withdrawn(&mut self, why: &str) {
         self.task.brief.wanted = false;
-        if self.task.state() != State::PrOpen {
+        if self.task.state() != State::PrOpen && !self.task.state().is_finished() {
+            let cause = self.task.cause();
             self.cancel(why);
+            self.task.pass.withdrawn_from = cause.filter(|cause| cause.awaits_label());
         }
     }
 
@@ -118,8 +121,11 @@ impl Turn<'_> {
             |by: Option<&Person>| trusts(repo, by.or(issue.author.as_ref()), Rights::Triage);
         let unseen: Vec<_> =
             issue.edits.iter().filter(|it| !brief.edits.contains(&it.id)).collect();
+        // A tracker without a history reports an edit by nobody wherever it cannot rule one out.
+        let intact = brief.objection != Some(Objection::Edited) && brief.digest == digest(issue);
+        let real = unseen.iter().filter(|edit| edit.by.is_some() || !intact);
         // Times are coarse, so an unseen edit at the label's own moment counts as a later one.
-        let mut later = unseen.iter().filter(|edit| new_label.is_none_or(|act| edit.at >= act.at));
+        let mut later = real.filter(|edit| new_label.is_none_or(|act| edit.at >= act.at));
         let unexplained = new_label.is_none() && unseen.is_empty() && brief.digest != digest(issue);
         if later.any(|edit| !harmless(edit.by.as_ref())) || (unexplained && !harmless(None)) {
             brief.objection = Some(Objection::Edited);
@@ -176,7 +182,7 @@ impl Turn<'_> {
         }
         brief.objection = (bytes > ISSUE_BYTES).then_some(Objection::TooLarge(bytes));
         if brief.objection.is_none() {
-            (brief.title, brief.body) = (issue.title.visible(), issue.body.visible());
+            (brief.title, brief.body) = (issue.title.visible_title(), issue.body.visible());
             brief.conversation = conversation;
         }
     }

@@ -46,6 +46,9 @@ impl Turn<'_> {
         match command {
             Command::Accept => {}
             Command::Cancel => self.cancel(&format!("cancelled by {by}")),
+            Command::Retry(_) if !self.task.brief.wanted => {
+                self.trouble("no new pass starts while the issue is closed or without its label");
+            }
             Command::Retry(feedback) => {
                 if !feedback.is_blank() {
                     self.task.brief.feedback.push(feedback.excerpt(EXCERPT_BYTES));
@@ -68,6 +71,8 @@ impl Turn<'_> {
         // Whether an unsent label reached the issue is unknown, so it is taken off either way.
         let marked = outbox.effects.iter().any(|it| matches!(it.effect, Effect::Mark(_)));
         outbox.effects.clear();
+        // The wait was for an effect that is gone, unless the service itself asked for it.
+        outbox.backoff.take_if(|backoff| !backoff.strict);
         if marked {
             outbox.push(Effect::Mark(None));
         }

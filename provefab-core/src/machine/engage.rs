@@ -30,7 +30,7 @@ impl<'a> Turn<'a> {
                 need.raise(risk.reviewer, &format!("the risk category {}", risk.category));
             }
             need.raise(self.missing_approval().unwrap_or(Tier::Fast), "the review policy");
-            need.other_than = self.task.implementers().map(|run| run.family.clone()).collect();
+            need.other_than = pass.authors.clone();
             need.approved = pass.approvals.iter().map(|approval| approval.model.clone()).collect();
         }
         need

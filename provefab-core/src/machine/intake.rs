@@ -23,7 +23,7 @@ impl Turn<'_> {
     ) {
         let own = self.task.pull.as_ref().map(|pull| pull.number);
         let rival = pulls.iter().find(|pull| Some(pull.number) != own && fixes(pull, &self.task));
-        if let Some(rival) = rival.filter(|_| !self.task.brief.authority.added) {
+        if let Some(rival) = rival.filter(|_| self.task.brief.yields_to_rivals(self.cx.repo)) {
             let link = rival.url.clone().unwrap_or_else(|| format!("#{}", rival.number));
             let why = format!("an open pull request already says that it fixes this issue: {link}");
             return self.stop(Cause::Rival, why, format!("See #{}.", rival.number));

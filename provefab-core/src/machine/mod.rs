@@ -148,6 +148,10 @@ fn finished(turn: &mut Turn<'_>, number: u32, result: Result<Box<Outcome>, Fault
         turn.task.counts.faults = 0;
     }
     let Some(running) = turn.end_job() else { return };
+    // A dead login is tried for days on end, and the pull request lists the task's runs.
+    if matches!(result, Ok(Outcome::Agent { end: Err(Fault::SignIn(_)), .. })) {
+        turn.task.runs.pop_if(|run| run.usage == Usage::default());
+    }
     match (running.job, result) {
         (_, Err(fault)) => turn.faulted(&fault),
         (Job::Intake, Ok(Outcome::Intake { pulls, ratings, answered })) => {

@@ -12,7 +12,7 @@ impl Turn<'_> {
     /// otherwise from the base.
     pub fn resume(&mut self) {
         let number = self.task.pass.number;
-        match self.task.cause() {
+        match self.task.pass.withdrawn_from.take().or(self.task.cause()) {
             None | Some(Cause::Merged | Cause::WorkflowHold) => {}
             Some(Cause::Backoff | Cause::Busy | Cause::SignIn | Cause::RedBase | Cause::Stuck) => {
                 (self.task.pass.mishap, self.task.pass.recheck_red) = (None, true);

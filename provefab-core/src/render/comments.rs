@@ -1,6 +1,9 @@
 //! The comments on an issue.
 
+use std::sync::LazyLock;
+
 use askama::Template;
+use regex::{Captures, Regex};
 
 use super::filled;
 use crate::{
@@ -33,7 +36,17 @@ pub(crate) fn signed_out(message: &str) -> String {
     filled(Halted { cause: Cause::SignIn, reason: inert(message), details: "" })
 }
 
+/// `text` with what a comment would drop spelled out: a carriage return can end a YAML comment,
+/// and an escape sequence would take the rest of its line with it.
+fn spelled_out(text: &str) -> Untrusted {
+    static UNSEEN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}--\n\t]").expect("a valid pattern"));
+    let escape = |found: &Captures<'_>| found[0].escape_default().to_string();
+    UNSEEN.replace_all(&text.replace("\r\n", "\n"), escape).as_ref().into()
+}
+
 pub(crate) fn held_diff(diff: &Untrusted) -> String {
+    let diff = spelled_out(diff.raw());
     let block = code_block(diff.excerpt(HELD_DIFF_BYTES).raw(), "diff");
     if diff.raw().len() <= HELD_DIFF_BYTES {
         return block;

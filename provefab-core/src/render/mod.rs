@@ -86,7 +86,8 @@ pub(crate) fn failures(results: &[GateResult]) -> String {
 /// Review findings as a Markdown list.
 pub(crate) fn findings(findings: &[&Finding]) -> String {
     let items = findings.iter().map(|finding| {
-        let place = finding.place().map(|place| format!(", {}", code_span(place.raw())));
+        let place =
+            finding.place().map(|place| format!(", {}", code_span(place.excerpt(300).raw())));
         let (number, said) = (finding.number, &finding.said);
         let text = said.text.excerpt(2_000).inert_line();
         let rule = said.rule.as_ref().map(|rule| format!(", rule {}", rule.inert_line()));

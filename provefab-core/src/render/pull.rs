@@ -29,8 +29,7 @@ struct PullText<'a> {
 impl PullText<'_> {
     /// Whether every approval comes from a family that wrote none of the change.
     fn cross_reviewed(&self) -> bool {
-        let wrote = |family: &String| self.task.implementers().any(|run| run.family == *family);
-        !self.change.approvals.iter().any(|approval| wrote(&approval.family))
+        !self.change.approvals.iter().any(|it| self.task.pass.authors.contains(&it.family))
     }
 
     /// The measured findings that the reviewer accepted, which a maintainer should read first.
@@ -73,6 +72,14 @@ fn title(task: &Task) -> String {
     if title.is_empty() { format!("Change for issue {}", task.brief.key) } else { title }
 }
 
+/// Paths, test names and patches are a model's words too. They stand as code, but a squashed
+/// merge makes a commit message of the text, where a closing word counts in code as well.
+fn closing_only_its_issue(task: &Task, body: &str) -> String {
+    let Some(reference) = &task.brief.reference else { return text::without_closing_words(body) };
+    let own = format!("\nFixes {reference}\n");
+    body.split(&own).map(text::without_closing_words).collect::<Vec<_>>().join(&own)
+}
+
 pub(crate) fn proposal(
     task: &Task,
     change: Publishable<'_>,
@@ -84,7 +91,7 @@ pub(crate) fn proposal(
         commit: change.commit.clone(),
         base: change.base.branch.clone(),
         title: title(task),
-        body: filled(PullText { task, change, unmerged }),
+        body: closing_only_its_issue(task, &filled(PullText { task, change, unmerged })),
         draft_warning: change
             .evidence
             .and_then(evidence::shortfall)

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{ids::IssueId, ports::tracker::Issue, text::Untrusted};
+use crate::{ids::IssueId, ports::tracker::Issue, settings::RepoSettings, text::Untrusted};
 
 /// The authorized text of an issue, with what is needed to judge later changes to it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,13 +96,24 @@ impl Brief {
         (!answer.is_empty()).then(|| (&question.text, answer.into()))
     }
 
+    /// Whether a question was asked, and no comment that counts has come since.
+    pub fn awaits_answer(&self) -> bool {
+        !self.questions.is_empty() && self.last_exchange().is_none()
+    }
+
+    /// Whether an open pull request for the issue stops the work. In the foreground every issue
+    /// is added, so there that is no decision to go on all the same.
+    pub(crate) fn yields_to_rivals(&self, repo: &RepoSettings) -> bool {
+        if repo.foreground { self.reference.is_some() } else { !self.authority.added }
+    }
+
     pub(super) fn new(issue: &Issue) -> Self {
         Self {
             id: issue.id.clone(),
             key: issue.key.clone(),
             reference: issue.reference.clone(),
             url: issue.url.clone(),
-            title: issue.title.excerpt(1_000).visible(),
+            title: issue.title.excerpt(1_000).visible_title(),
             body: Untrusted::default(),
             conversation: Vec::new(),
             questions: Vec::new(),

@@ -119,6 +119,11 @@ impl Cause {
         matches!(self, Self::Busy | Self::SignIn | Self::RedBase)
     }
 
+    /// Whether setting the label again carries on with the pass, rather than starting another.
+    pub(crate) fn awaits_label(self) -> bool {
+        matches!(self, Self::Stuck | Self::Question | Self::Edited)
+    }
+
     pub(crate) fn mark(self) -> Option<Mark> {
         match self {
             Self::Question => Some(Mark::NeedsInfo),

@@ -148,7 +148,8 @@ impl Task {
     pub fn is_live(&self) -> bool {
         !self.outbox.effects.is_empty()
             || match self.state() {
-                State::Merged | State::Cancelled => false,
+                State::Merged => false,
+                State::Cancelled => self.open_pull().is_some(),
                 State::Failed | State::NoChange => self.brief.wanted || self.open_pull().is_some(),
                 _ => true,
             }

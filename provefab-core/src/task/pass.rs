@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::State;
+use super::{Cause, State};
 use crate::{
     answer::{Plan, ReviewFinding, ReviewSeverity},
     evidence::{self, Report},
@@ -90,6 +90,8 @@ pub struct Pass {
     pub reproduced_after: Option<Finished>,
     /// The last snapshot.
     pub change: Option<Change>,
+    /// The model families that wrote it, the latest last.
+    pub authors: Vec<String>,
     /// The implementer's account of it.
     pub summary: Untrusted,
     /// Why the implementer left the change as it was, when it was last sent back.
@@ -132,6 +134,8 @@ pub struct Pass {
     pub taken_branches: u32,
     /// The branch, once it is pushed.
     pub branch: Option<String>,
+    /// What it was stopped for when its label came off, which it must before it can be set again.
+    pub withdrawn_from: Option<Cause>,
 }
 
 /// Why an attempt went back to the implementer before any review.

@@ -37,7 +37,7 @@ pub(crate) const CLOSING_WORD: &str = r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?
 
 /// A closing word is matched on the raw text, inside code too, so it must be kept apart from the
 /// reference that follows it.
-fn without_closing_words(text: &str) -> String {
+pub(crate) fn without_closing_words(text: &str) -> String {
     static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(&format!(r"(?i)({CLOSING_WORD})[:\s]*(`*(?:{REFERENCE}))"))
             .expect("a valid pattern")

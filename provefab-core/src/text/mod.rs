@@ -8,7 +8,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use markdown::{CLOSING_WORD, prose, prose_lines};
+pub(crate) use markdown::{CLOSING_WORD, prose, prose_lines, without_closing_words};
 pub use markdown::{code_block, code_span};
 pub use redactor::{REDACTED, Redactor};
 
@@ -40,6 +40,11 @@ impl Untrusted {
     /// invisible characters other than those that a script or an emoji needs.
     pub fn visible(&self) -> Self {
         Self(visible::without_invisible(&visible::without_hidden_markdown(&self.0)))
+    }
+
+    /// As [`visible`](Self::visible), for a title, which is not Markdown: `[Bug]: Crash` defines no link.
+    pub fn visible_title(&self) -> Self {
+        Self(visible::without_invisible(&visible::without_closed_comments(&self.0)))
     }
 
     /// For a prompt: the text inside a fence that it cannot close.

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::LazyLock};
 
-use pulldown_cmark::{Event, LinkType, Parser, Tag};
+use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
 use regex::{Captures, Regex};
 
 fn pattern(source: &str) -> Regex {
@@ -21,13 +21,22 @@ pub(super) fn without_controls(text: &str) -> String {
     CONTROL.replace_all(text, "").into_owned()
 }
 
-/// Drops HTML comments outside code, and link definitions that nothing uses, which render as
-/// nothing and are Markdown's other way to write a comment.
+/// Drops the HTML comments of a plain line that are outside backticks.
+pub(super) fn without_closed_comments(line: &str) -> String {
+    static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)(`[^`]*`)|<!--.*?-->"));
+    COMMENT.replace_all(line, "$1").into_owned()
+}
+
+/// Drops HTML comments outside code, and link definitions and footnotes that nothing uses, which
+/// render as nothing and are Markdown's other ways to write a comment.
 pub(super) fn without_hidden_markdown(text: &str) -> String {
     // An HTML parser reads `<?...>` and `<!...>` as comments too.
     static COMMENT: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?s)<!--.*?(?:-->|\z)|<[?!][^>]*(?:>|\z)"));
-    let mut events = Parser::new(text).into_offset_iter();
+    // As on a forge: a table's bar ends inline code, and so decides what is a comment.
+    let options = Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES;
+    let mut events = Parser::new_ext(text, options).into_offset_iter();
+    let mut footnotes = Vec::new();
     let (mut html, mut used) = (Vec::new(), std::collections::BTreeSet::new());
     for (event, range) in events.by_ref() {
         match event {
@@ -37,6 +46,15 @@ pub(super) fn without_hidden_markdown(text: &str) -> String {
             {
                 used.insert(id.to_lowercase());
             }
+            Event::Start(Tag::FootnoteDefinition(label)) => {
+                footnotes.push((format!("^{}", label.to_lowercase()), range));
+            }
+            // A footnote could cite itself, so only the text around them counts.
+            Event::FootnoteReference(label)
+                if footnotes.last().is_none_or(|(_, note)| !note.contains(&range.start)) =>
+            {
+                used.insert(format!("^{}", label.to_lowercase()));
+            }
             _ => {}
         }
     }
@@ -45,6 +63,8 @@ pub(super) fn without_hidden_markdown(text: &str) -> String {
         .filter(|(label, _)| !used.contains(&label.to_lowercase()))
         .map(|(_, definition)| definition.span.clone())
         .collect();
+    // Of several with one label, one is shown.
+    hidden.extend(footnotes.into_iter().filter(|(label, _)| !used.remove(label)).map(|it| it.1));
     let mut scanned = 0;
     for range in html {
         // A comment that its block leaves open hides the blocks after it as well.

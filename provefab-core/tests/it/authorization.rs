@@ -199,3 +199,36 @@ async fn an_added_issue_needs_no_label_but_its_text_is_still_guarded() {
     world.run().await;
     assert_eq!(world.states().await, [State::PrOpen, State::NeedsYou]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_label_that_is_seen_coming_off_still_accepts_the_answer() {
+    let (world, issue) = asked().await;
+    world.tracker.comment(&stranger(), &issue, "Version 3.");
+    world.tracker.unlabel(&maintainer(), &issue, LABEL);
+    assert_eq!(world.run().await.state, State::Cancelled);
+    world.relabel(&issue);
+    assert_eq!(world.run().await.state, State::PrOpen);
+    assert_says(&world.prompts(Stage::Plan)[1], "Version 3.");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_possible_edit_that_left_the_text_as_authorized_stops_nothing() {
+    let (world, issue) = asked().await;
+    world.say(&issue, "Version 3.");
+    world.tracker.edit(None, &issue, "As reported.");
+    assert_eq!(world.run().await.state, State::PrOpen);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_title_is_not_read_as_markdown() {
+    for (title, seen) in [
+        ("[Bug]: Crash", "[Bug]: Crash"),
+        ("[Bug]: 挨拶に誤字がある", "[Bug]: 挨拶に誤字がある"),
+        ("<?php is not escaped", "<?php is not escaped"),
+        ("Cra\u{200b}sh<!-- hidden --> on `<!-- -->`", "Crash on `<!-- -->`"),
+    ] {
+        let world = World::new();
+        world.open(title);
+        assert_eq!(world.run().await.title.raw(), seen);
+    }
+}

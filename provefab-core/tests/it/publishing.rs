@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use provefab_core::{
+    Fault,
     answer::Stage,
-    ports::{forge::PullState, review_policy::AfterOpen},
+    ports::{forge::PullState, review_policy::AfterOpen, worker::StageEnd},
     settings::Tier,
     task::State,
     testing::{MockReviewPolicy, Run, maintainer, triager},
@@ -133,4 +134,81 @@ async fn another_policy_can_ask_for_two_approvals_and_merge() {
     world.run().await;
     assert_eq!(world.runs()[2..], ["review:reader", "review:third"]);
     assert_eq!(world.run().await.state, State::Merged);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_label_that_is_seen_coming_off_loses_no_work() {
+    let (world, issue) = World::with_issue();
+    world.agents.script([Run::ending(Stage::Review, Ok(StageEnd::TimedOut))]);
+    assert_eq!(world.run().await.state, State::NeedsYou);
+    world.tracker.unlabel(&maintainer(), &issue, LABEL);
+    assert_eq!(world.run().await.state, State::Cancelled);
+    world.relabel(&issue);
+    assert_eq!(world.run().await.state, State::PrOpen);
+    assert_eq!(world.runs()[2..], ["review:reader", "review:reader"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_model_that_wrote_nothing_is_another_family() {
+    let (world, _) = World::with_issue();
+    world.agents.script([Run::ending(Stage::Implement, Err(Fault::SignIn("expired".into())))]);
+    world.run().await;
+    let body = world.run_after(3 * MINUTE).await.body.unwrap();
+    assert_eq!(world.runs()[1..], ["implement:writer", "implement:reader", "review:writer"]);
+    assert_says(&body, "another model family approved");
+    assert_eq!(body.matches("| implement |").count(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_path_that_a_model_names_closes_no_issue() {
+    let (world, _) = World::with_issue();
+    let findings = json!([{ "severity": "minor", "text": "Hm.", "path": "closes #99" }]);
+    let review = json!({ "verdict": "approve", "findings": findings });
+    world.agents.script([Run::answering(Stage::Review, review)]);
+    let body = world.run().await.body.unwrap();
+    assert_says(&body, "`closes issue #99`");
+    assert_says(&body, "\nFixes #1\n");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_held_diff_hides_nothing_behind_control_characters() {
+    let (world, issue) = World::with_issue();
+    let workflow = "# note\rrun: one\n\x1b]; two\n";
+    world.agents.script([Run::writing(".github/workflows/ci.yml", workflow)]);
+    world.run().await;
+    assert_says(&world.notices(&issue)[0], r"# note\rrun: one");
+    assert_says(&world.notices(&issue)[0], r"\u{1b}]; two");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pull_request_is_still_heard_after_a_cancellation() {
+    let cancelled = async || {
+        let (world, issue) = World::with_issue();
+        world.run().await;
+        let number = world.forge.pulls()[0].number;
+        world.forge.comment(&maintainer(), number, "/provefab cancel");
+        assert_eq!(world.run().await.state, State::Cancelled);
+        (world, issue, number)
+    };
+    let (world, _, number) = cancelled().await;
+    world.forge.comment(&maintainer(), number, "/provefab retry");
+    assert_eq!(world.run().await.state, State::PrOpen);
+
+    let (world, issue, number) = cancelled().await;
+    world.tracker.unlabel(&maintainer(), &issue, LABEL);
+    world.run().await;
+    world.forge.comment(&maintainer(), number, "/provefab retry");
+    assert_eq!((world.run().await.state, world.runs().len()), (State::Cancelled, 3));
+    world.forge.merge_by_hand(number);
+    assert_eq!(world.run().await.state, State::Merged);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancellation_does_not_wait_out_the_proposal_that_it_withdraws() {
+    let (world, _) = World::with_issue();
+    world.forge.faults.fail("ensure_pull", Fault::Transient("502".into()));
+    let id = world.run().await.id;
+    world.provefab().cancel(id).await.unwrap();
+    let wake_at = world.provefab().task(id).await.unwrap().wake_at();
+    assert!(wake_at.unwrap() <= world.now());
 }
