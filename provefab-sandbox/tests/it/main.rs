@@ -1,5 +1,6 @@
 //! The integration tests of this crate.
 
+mod evidence;
 mod export;
 mod history;
 #[cfg(target_os = "linux")]
