@@ -72,6 +72,9 @@ impl<'a> Bench<'a> {
             if its.is_empty() && !only.is_empty() || bail && run.results.has_failure() {
                 continue;
             }
+            let manifest = || self.overlay.text(&self.engine.change, "package.json");
+            let shortcut = (!its.is_empty()).then(|| self.engine.plan.shortcut(index, manifest()));
+            let script = &shortcut.flatten().unwrap_or_else(|| script.clone());
             let mut ended = tokio::select! {
                 ended = self.launch(&*view, script, index, &its, bail) => ended?,
                 limit = self.engine.patience(), if self.lenient => {

@@ -4,7 +4,7 @@ use std::{
     cmp::Reverse,
     collections::BTreeSet,
     path::{Path, PathBuf},
-    sync::{OnceLock, atomic::AtomicUsize},
+    sync::{LazyLock, OnceLock, atomic::AtomicUsize},
     time::{Duration, Instant, SystemTime},
 };
 
@@ -13,6 +13,7 @@ use provefab_core::{
     Fault,
     evidence::{Bindings, EvidenceSettings, Expect, Measured, ProofStatus, Report},
 };
+use regex::Regex;
 use tokio::sync::{Semaphore, SetOnce, mpsc};
 
 use super::{
@@ -23,11 +24,19 @@ use super::{
     ground::Ground,
     judge::Judge,
     language::Role,
+    pattern,
     plan::Plan,
-    runner::Adapters,
+    runner::{Adapters, Results},
     sides::{self, Overlay, Side},
 };
 use crate::disk::digest;
+
+static MISSING_MODULE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        "Cannot find (module|package)|MODULE_NOT_FOUND|Failed to (resolve|load)|No module named\
+         |no matching package|--offline|offline mode|GOPROXY=off",
+    )
+});
 
 /// A change, and everything that measuring it takes.
 pub(crate) struct Assignment {
@@ -191,7 +200,16 @@ impl Engine {
             Ok::<_, Fault>(())
         }))
         .await?;
-        let runs = twins.map(|twin| runs[twin].clone().unwrap_or_default());
+        let mut runs = twins.map(|twin| runs[twin].clone().unwrap_or_default());
+        if self.lacks_old_dependency(&runs[Side::Baseline as usize].results) {
+            // Such errors are the machine's, and must neither excuse a failure nor prove a fix.
+            for side in [Side::Baseline, Side::Before] {
+                let tests = std::mem::take(&mut runs[side as usize].results.tests);
+                let why = "the old source needs a dependency that is not installed";
+                runs[side as usize].results =
+                    Results { tests, cut_short: Some(why.into()), ..Results::default() };
+            }
+        }
         Ok(Runs { overlays, twins, benches, runs })
     }
 
@@ -214,17 +232,16 @@ impl Engine {
         Ok(run)
     }
 
+    /// Whether the base cannot be built without something that the change no longer asks for.
+    fn lacks_old_dependency(&self, baseline: &Results) -> bool {
+        let mut manifests = self.change.files.iter().map(|file| file.role);
+        manifests.any(|role| matches!(role, Role::Manifest | Role::Lock))
+            && baseline.errors().any(|error| MISSING_MODULE.is_match(error))
+    }
+
     /// The package's build script, where tests could not load a module and nothing has built one.
     fn missing_build(&self, after: &Run) -> Option<String> {
-        let Run { results, .. } = after;
-        let errors = results
-            .broken
-            .iter()
-            .map(|it| &it.text)
-            .chain(Some(&results.output).filter(|_| !results.is_complete()));
-        let signs =
-            ["Cannot find module", "MODULE_NOT_FOUND", "Failed to resolve", "Failed to load"];
-        errors.into_iter().find(|text| signs.iter().any(|sign| text.contains(sign)))?;
+        after.results.errors().find(|error| MISSING_MODULE.is_match(error))?;
         let manifest: serde_json::Value =
             serde_json::from_str(&self.change.text("package.json")?).ok()?;
         (self.plan.build.is_empty() && manifest["scripts"]["build"].is_string())

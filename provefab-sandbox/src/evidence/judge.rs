@@ -205,11 +205,13 @@ impl<'a> Judge<'a> {
         let is_whole = [Side::After, Side::Before]
             .iter()
             .all(|side| findings::problem(*side, self.results(*side), change).is_none());
+        let cut_short = self.results(Side::Before).cut_short.as_ref();
         let status = match best.into_iter().find(|status| with(*status).next().is_some()) {
             None if judged.is_empty() && !proof::changes_source(change) => {
                 ProofStatus::NotApplicable
             }
             _ if !is_whole => ProofStatus::Inconclusive,
+            None if cut_short.is_some() => ProofStatus::Inconclusive,
             best => best.unwrap_or(ProofStatus::NotProven),
         };
         let rests_on =
@@ -228,7 +230,8 @@ impl<'a> Judge<'a> {
         let doubted = doubted.map(|(entry, it)| {
             format!("Test `{}` fails before the change, but {}.", entry.id.title(), it.why)
         });
-        measured.unproven = doubted.map(Into::into).collect();
+        let cut_short = cut_short.map(|why| findings::sentence(Side::Before, why, ""));
+        measured.unproven = doubted.map(Into::into).chain(cut_short).collect();
 
         let found: Vec<_> = judged.iter().filter_map(|(entry, _)| change.find(&entry.id)).collect();
         let mut located: Vec<_> = found.iter().map(|found| found.located()).collect();

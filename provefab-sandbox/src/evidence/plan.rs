@@ -66,6 +66,19 @@ impl Plan {
         plan
     }
 
+    /// The script behind the test command at `index`, where starting npm for it would add nothing
+    /// but its own start-up, which can take longer than a few tests do.
+    pub(super) fn shortcut(&self, index: usize, manifest: Option<String>) -> Option<String> {
+        let manifest: serde_json::Value = serde_json::from_str(&manifest?).ok()?;
+        let (scripts, script) = (&manifest["scripts"], manifest["scripts"]["test"].as_str()?);
+        let is_plain = scripts["pretest"].is_null() && !script.contains("npm_");
+        (self.tests[index] == "npm test" && is_plain).then(|| {
+            format!(
+                "export npm_lifecycle_event=test PATH=\"$PWD/node_modules/.bin:$PATH\"\n{script}"
+            )
+        })
+    }
+
     /// Whether the tests are compiled, so that a first build is worth keeping for the other views.
     pub(super) fn compiles(&self, change: &Change) -> bool {
         let is_interpreted = |command: &String| {

@@ -83,7 +83,7 @@ pub(crate) struct Results {
     pub(crate) broken: Vec<Broken>,
     /// Why tests may be missing, each as the rest of a sentence about the run.
     pub(crate) problems: Vec<String>,
-    /// Set where a test that is reported as failed took the remaining ones with it.
+    /// Set where tests are missing for a known cause, as when a failed one took the rest with it.
     pub(crate) cut_short: Option<String>,
     /// Set where a command failed and no test did, as under a limit on coverage.
     pub(crate) unexplained: Option<String>,
@@ -119,6 +119,12 @@ impl Results {
 
     pub(crate) fn has_failure(&self) -> bool {
         !self.broken.is_empty() || self.tests.values().any(|test| test.outcome.is_red())
+    }
+
+    /// What was printed about each thing that kept tests from running.
+    pub(crate) fn errors(&self) -> impl Iterator<Item = &String> {
+        let output = Some(&self.output).filter(|_| !self.problems.is_empty());
+        self.broken.iter().map(|error| &error.text).chain(output)
     }
 
     pub(crate) fn outcome(&self, id: &TestId) -> Option<Outcome> {

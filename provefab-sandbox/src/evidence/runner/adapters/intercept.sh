@@ -21,4 +21,9 @@ node | python | python3 | pytest) . "$here/../variables.sh" ;;
 # Any other name is a linter's. It runs no test, and would object to probes and planted failures.
 *) exit 0 ;;
 esac
+# Beside our reporter, Node wants a destination for the command's own.
+case "$program $*" in
+*--test-reporter-destination*) ;;
+node*" --test-reporter"*) NODE_OPTIONS="$NODE_OPTIONS --test-reporter-destination=stdout" ;;
+esac
 exec "$program" "$@"
