@@ -167,7 +167,7 @@ fn a_pnpm_monorepo_whose_tests_use_postgresql() {
     if Ran::of(machine.command("id").arg("-u")).stdout.trim() == "0" {
         // PostgreSQL refuses to run as root, and a sandbox keeps its user's number.
         provefab = machine.command("unshare");
-        provefab.args(["--map-user=nobody", env!("CARGO_BIN_EXE_provefab")]);
+        provefab.args(["--map-user=65534", "--map-group=65534", env!("CARGO_BIN_EXE_provefab")]);
     }
     fix(&machine, provefab, &["packages/app/test.js", "packages/store/index.js"]);
 }

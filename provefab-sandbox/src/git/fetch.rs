@@ -94,10 +94,10 @@ impl History {
     async fn import(&self, clone: &LocalClone, commit: &str) -> Result<(), Fault> {
         let format = "--format=update %(refname) %(objectname)";
         let tags = clone.git().args(["for-each-ref", format, "--merged", commit, "refs/tags"]);
-        let tags = tags.text("list the tags of").await?;
+        let tags = tags.quick("list the tags of").await?;
         let mut wanted = vec![commit.to_owned()];
         wanted.extend(tags.lines().filter_map(|line| Some(line.rsplit_once(' ')?.1.to_owned())));
-        wanted.extend(self.shared_with(clone).await?);
+        wanted.extend(self.shared_with(clone)?);
         let copy = clone.git().copy_objects(&clone.common, &self.store, &wanted);
         copy.text("copy the history of").await?;
         self.copy_shallow(clone)?;
@@ -109,15 +109,11 @@ impl History {
     }
 
     /// The bases that the clone has too, each as a revision to leave out.
-    pub(super) async fn shared_with(&self, clone: &LocalClone) -> Result<Vec<String>, Fault> {
+    pub(super) fn shared_with(&self, clone: &LocalClone) -> Result<Vec<String>, Fault> {
         let known = Objects::open(&self.store)?.targets("refs/bases/*")?;
-        if known.is_empty() {
-            return Ok(Vec::new());
-        }
-        let lines = known.iter().map(|(_, id)| format!("{id}\n")).collect();
-        let check = clone.git().args(["cat-file", "--batch-check=%(objectname)"]).input(lines);
-        let found = check.lookup().await?.unwrap_or_default();
-        Ok(found.lines().filter(|id| !id.contains(' ')).map(|id| format!("^{id}")).collect())
+        let theirs = clone.objects()?;
+        let shared = known.iter().filter(|(_, id)| theirs.exists(*id));
+        Ok(shared.map(|(_, id)| format!("^{id}")).collect())
     }
 
     /// Notes where a shallow clone's history is cut off.

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use git2::Odb;
 use provefab_core::Fault;
 
-use super::{Git, Objects, program::Call};
+use super::{Git, Objects, damaged, program::Call};
 use crate::{Stack, disk::blocking};
 
 /// A git repository with a working tree that belongs to the user.
@@ -21,7 +22,7 @@ impl LocalClone {
     pub async fn find(git: &Git, folder: &Path) -> Result<Self, Fault> {
         let query = ["--path-format=absolute", "--show-toplevel", "--git-common-dir"];
         let call = git.in_clone(folder).args(["rev-parse", "--show-object-format"]).args(query);
-        let found = call.text("find a git repository at").await?;
+        let found = call.quick("find a git repository at").await?;
         match found.lines().collect::<Vec<_>>()[..] {
             ["sha1", root, common] => {
                 Ok(Self { git: git.clone(), root: root.into(), common: common.into() })
@@ -74,6 +75,14 @@ impl LocalClone {
             let root = &self.root;
             Fault::Permanent(format!("{root:?} has no commit at {name}. Run `git commit` first"))
         })
+    }
+
+    /// Its objects alone, which libgit2 can read however the clone keeps its references.
+    pub(super) fn objects(&self) -> Result<Odb<'static>, Fault> {
+        let objects = Odb::new().map_err(damaged)?;
+        let folder = self.common.join("objects");
+        objects.add_disk_alternate(&folder.to_string_lossy()).map_err(damaged)?;
+        Ok(objects)
     }
 
     /// Whether it has all objects of all its commits, being neither shallow nor partial.

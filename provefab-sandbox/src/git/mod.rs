@@ -1,7 +1,7 @@
 //! A repository's history, kept in a store of Provefab's own.
 //!
 //! git2 reads and writes objects, and only ever opens that store or the user's clone by its path.
-//! The `git` program moves objects between repositories.
+//! The `git` program moves history between repositories.
 
 mod fetch;
 mod history;

@@ -178,8 +178,12 @@ impl Call {
 
     /// What git printed, or the fault in its attempt to do `what`.
     pub(super) async fn text(self, what: &str) -> Result<String, Fault> {
-        let ran = self.run().await?;
-        if ran.succeeded() { Ok(ran.stdout()) } else { Err(ran.fault(what)) }
+        self.run().await?.text(what)
+    }
+
+    /// As [`text`](Self::text), for a local call so quick that it needs no watchdog.
+    pub(super) async fn quick(self, what: &str) -> Result<String, Fault> {
+        self.finish().await?.text(what)
     }
 
     /// What a quick local query printed, or `None` if it found nothing.
@@ -207,7 +211,7 @@ impl Call {
         Ok(ran)
     }
 
-    async fn finish(mut self) -> Result<Ran, Fault> {
+    pub(super) async fn finish(mut self) -> Result<Ran, Fault> {
         self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut git = self.command.spawn().map_err(unstarted)?;
         let stdin = git.stdin.take();
@@ -250,6 +254,10 @@ impl Ran {
 
     pub(super) fn stdout(&self) -> String {
         String::from_utf8_lossy(&self.output.stdout).trim_end_matches('\n').to_owned()
+    }
+
+    fn text(&self, what: &str) -> Result<String, Fault> {
+        if self.succeeded() { Ok(self.stdout()) } else { Err(self.fault(what)) }
     }
 
     /// The failure, classed by what git said.

@@ -1,8 +1,10 @@
 //! Creates a branch, on the remote or in the user's clone, and never moves one.
 
+use std::path::Path;
+
 use provefab_core::{Fault, ids::CommitId, ports::workspace::Pushed};
 
-use super::{History, LocalClone, Remote, Source};
+use super::{History, LocalClone, Objects, Remote, Source};
 use crate::disk;
 
 impl History {
@@ -18,14 +20,12 @@ impl History {
             }
             Source::Head { path, remote } => (self.local_clone(path).await?, remote),
         };
+        let Some(remote) = remote else { return self.create_in(clone, &name, commit).await };
         let existing = clone.resolve(&name).await?;
         if existing.as_ref().is_some_and(|existing| existing != commit.as_str()) {
             return Ok(Pushed::Taken);
         }
-        let pushed = match remote {
-            Some(remote) => self.push_to(remote, &name, commit).await,
-            None => Ok(Pushed::Done),
-        };
+        let pushed = self.push_to(remote, &name, commit).await;
         // Even if the remote failed, the user gets the work.
         if existing.is_none() && pushed != Ok(Pushed::Taken) {
             let created = self.create_in(clone, &name, commit).await?;
@@ -66,15 +66,18 @@ impl History {
     ) -> Result<Pushed, Fault> {
         let _lock = self.lock().await?;
         self.give_lfs(self.new_lfs(commit).await?, &clone.common).await?;
-        let mut wanted = self.shared_with(clone).await?;
-        wanted.push(commit.to_string());
-        let snapshots = self.snapshots();
-        let copy = self.git.in_store(&snapshots).copy_objects(&snapshots, &clone.common, &wanted);
-        copy.text("copy the commit from").await?;
+        let (common, id) = (clone.common.clone(), commit.clone());
+        if !self.with_objects(move |objects| Ok(objects.give(&id, &common).is_ok())).await? {
+            let mut wanted = self.shared_with(clone)?;
+            wanted.push(commit.to_string());
+            let from = self.snapshots();
+            let copy = self.git.in_store(&from).copy_objects(&from, &clone.common, &wanted);
+            copy.text("copy the commit from").await?;
+        }
         // Only Provefab writes this branch, so a lock on it is that of a killed attempt.
         let _ = disk::remove(&clone.common.join(format!("{name}.lock")));
         let create = ["update-ref", "-m", "provefab: created", name, commit.as_str(), ""];
-        let ran = clone.git().args(create).run().await?;
+        let ran = clone.git().args(create).finish().await?;
         if ran.succeeded() {
             return Ok(Pushed::Done);
         }
@@ -83,5 +86,24 @@ impl History {
             Some(_) => Ok(Pushed::Taken),
             None => Err(ran.fault(&format!("create {name} in"))),
         }
+    }
+}
+
+impl Objects {
+    /// Writes what `commit` adds to its parent into the git folder `to`, with no process started.
+    /// It fails if that lacks the parent, or has a format that only git itself can open.
+    fn give(&self, commit: &CommitId, to: &Path) -> Result<(), git2::Error> {
+        let target = git2::Repository::open_bare(to)?;
+        let commit = self.repository.find_commit(commit.as_str().parse()?)?;
+        let parent = commit.parent(0)?;
+        target.find_commit(parent.id())?;
+        let (ours, theirs) = (self.repository.odb()?, target.odb()?);
+        let mut new = vec![commit.id()];
+        self.list_new(&mut new, Some(&parent.tree()?), &commit.tree()?)?;
+        // Each object is written after those that it names.
+        new.into_iter().rev().try_for_each(|id| {
+            let object = ours.read(id)?;
+            theirs.write(object.kind(), object.data()).map(drop)
+        })
     }
 }

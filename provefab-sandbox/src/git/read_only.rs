@@ -47,30 +47,31 @@ impl Objects {
         let commit = self.commit(snapshot, None, "The change under test", date)?;
         let objects = folder.join("objects");
         let mut pack = self.repository.packbuilder().map_err(damaged)?;
-        pack.insert_object(commit, None).map_err(damaged)?;
+        let mut ids = vec![commit];
         let (old, new) = (self.root(snapshot.base.as_str())?, self.tree(&snapshot.tree)?);
-        self.pack_new(&mut pack, Some(&old), &new).map_err(damaged)?;
+        self.list_new(&mut ids, Some(&old), &new).map_err(damaged)?;
+        ids.into_iter().try_for_each(|id| pack.insert_object(id, None)).map_err(damaged)?;
         fs::create_dir_all(objects.join("pack")).at(&objects)?;
         pack.write(&objects.join("pack"), 0).map_err(damaged)?;
         self.write_head(folder, &commit.to_string())
     }
 
     /// Adds the objects of `new` that `old` does not have at the same path.
-    fn pack_new(
+    pub(super) fn list_new(
         &self,
-        pack: &mut git2::PackBuilder,
+        ids: &mut Vec<git2::Oid>,
         old: Option<&git2::Tree>,
         new: &git2::Tree,
     ) -> Result<(), git2::Error> {
-        pack.insert_object(new.id(), None)?;
+        ids.push(new.id());
         for entry in new {
             let before = old.and_then(|old| old.get_name_bytes(entry.name_bytes()));
             match (entry.kind(), before.map(|before| before.id())) {
                 (_, Some(before)) if before == entry.id() => {}
-                (Some(ObjectType::Blob), _) => pack.insert_object(entry.id(), None)?,
+                (Some(ObjectType::Blob), _) => ids.push(entry.id()),
                 (Some(ObjectType::Tree), before) => {
                     let before = before.and_then(|id| self.repository.find_tree(id).ok());
-                    self.pack_new(pack, before.as_ref(), &self.repository.find_tree(entry.id())?)?;
+                    self.list_new(ids, before.as_ref(), &self.repository.find_tree(entry.id())?)?;
                 }
                 _ => {}
             }

@@ -32,6 +32,7 @@ const TOOL_MARKS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
 /// Each manifest with what its tools write beside it.
 const BESIDE: &[(&str, &[&str])] = &[
     ("Cargo.toml", &["Cargo.lock", "target"]),
+    ("manage.py", &["db.sqlite3"]),
     ("package.json", &["package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"]),
     ("pyproject.toml", &["uv.lock", "poetry.lock", "pdm.lock"]),
 ];
