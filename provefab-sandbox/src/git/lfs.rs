@@ -188,9 +188,11 @@ impl History {
         let query = ["config", "--blob", &format!("{commit}:.lfsconfig"), "--get", "lfs.url"];
         let server = self.git.in_store(git).args(query).lookup().await?;
         let (call, url) = self.git.in_store(git).signed_in(remote);
+        // git-lfs does not follow the relative path by which the snapshots name the store.
         let call = call
+            .borrowing(&self.store)
             .setting("remote.origin.url", &url)
-            .setting("lfs.storage", &git.join("lfs").to_string_lossy())
+            .setting("lfs.storage", "lfs")
             .setting("lfs.locksverify", "false")
             .setting("lfs.fetchrecentalways", "false");
         Ok(server.iter().fold(call, |call, server| call.setting("lfs.url", server)))

@@ -118,15 +118,21 @@ impl Call {
     /// Copies the objects that `revisions` name between two git folders. Writing the pack in place
     /// spares the processes, and the second pass over it, that a fetch needs.
     pub(super) fn copy_objects(mut self, from: &Path, to: &Path, revisions: &[String]) -> Self {
-        let source = from.join("objects").to_string_lossy().into_owned();
-        let quoted = format!("\"{}\"", source.replace('\\', "\\\\").replace('"', "\\\""));
         // git drafts the pack in its object folder, which must be on the target's file system.
         self.command.env("GIT_OBJECT_DIRECTORY", to.join("objects"));
-        self.command.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted);
-        self.args(["pack-objects", "-q", "--revs", "--delta-base-offset", "--non-empty"])
+        self.borrowing(from)
+            .args(["pack-objects", "-q", "--revs", "--delta-base-offset", "--non-empty"])
             .args(["--window=0", "--compression=1", "--missing=allow-promisor"])
             .args([to.join("objects/pack/pack")])
             .input(revisions.join("\n") + "\n")
+    }
+
+    /// Lets git read the objects of the git folder `from` as well.
+    pub(super) fn borrowing(mut self, from: &Path) -> Self {
+        let source = from.join("objects").to_string_lossy().into_owned();
+        let quoted = format!("\"{}\"", source.replace('\\', "\\\\").replace('"', "\\\""));
+        self.command.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted);
+        self
     }
 
     /// Settings travel in the environment, which other accounts cannot read.
