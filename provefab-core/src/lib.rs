@@ -28,6 +28,7 @@ pub mod task;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod text;
+pub mod web;
 
 pub use driver::{
     Budget, BuildError, Builder, ByStage, Error, Preview, Progress, Project, Provefab, Round,

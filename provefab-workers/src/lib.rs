@@ -1,4 +1,4 @@
-//! Coding agents as Provefab workers.
+//! Coding agents as Provefab workers, Jev as its classifier, and the public price lists.
 
 mod agent_worker;
 mod agents;
@@ -7,12 +7,17 @@ mod command;
 mod failure;
 mod guard;
 mod host;
+mod http;
+pub mod jev;
 mod launcher;
 pub mod login;
+pub mod prices;
 mod probe;
 mod program;
 pub mod scripted;
 mod stage_files;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod tools;
 
 use std::{collections::BTreeMap, sync::Arc};

@@ -1,27 +1,24 @@
 //! The HTTP layer under every tracker and forge: one origin, its token, and each way that a call
 //! can go wrong classed as a [`Fault`].
 
-mod address;
 mod answer;
 mod cache;
-mod pace;
 mod pages;
 
-use std::{error::Error, iter, sync::Mutex, time::Duration};
+use std::{sync::Mutex, time::Duration};
 
 use backon::{ExponentialBuilder, Retryable};
 use jiff::Timestamp;
-use provefab_core::{Fault, input_limits::HTTP_BODY_BYTES};
+use provefab_core::{Fault, web::{self, cause, is_loopback}};
 use reqwest::{Method, StatusCode, header, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use url::Url;
 
-pub use self::address::{InvalidUrl, service_url};
+pub use provefab_core::web::{InvalidUrl, service_url};
+pub(crate) use provefab_core::web::{Pace, under};
 pub(crate) use self::{
-    address::{is_loopback, under},
     answer::Answer,
-    pace::Pace,
     pages::Page,
 };
 use crate::lock;
@@ -69,15 +66,9 @@ impl Api {
         // An embedder may have chosen a provider already, and then theirs stays.
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is light to build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let token = service.token.expose_secret();
-        if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            let Service { name, sign_in, .. } = service;
-            return Err(Fault::SignIn(format!(
-                "the {name} token is empty or holds a character that no token has; {sign_in}"
-            )));
-        }
+        web::check_token(&service.token, service.name, service.sign_in)?;
         let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("provefab/", env!("CARGO_PKG_VERSION")))
+            .user_agent(web::USER_AGENT)
             .redirect(redirect::Policy::none())
             .connect_timeout(service.timeout / 3)
             .timeout(service.timeout);
@@ -175,11 +166,7 @@ impl Api {
         let announced = response.content_length().unwrap_or(0);
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(broken)? {
-            if announced.max((body.len() + chunk.len()) as u64) > HTTP_BODY_BYTES as u64 {
-                let limit = HTTP_BODY_BYTES >> 20;
-                return Err(Fault::Permanent(format!("the answer to {call} is over {limit} MB")));
-            }
-            body.extend_from_slice(&chunk);
+            web::receive(&mut body, &chunk, announced, &call)?;
         }
         let status = response.status();
         tracing::debug!(%call, status = status.as_u16());
@@ -218,9 +205,4 @@ impl Api {
     fn describe(&self, Request { method, url, .. }: &Request<'_>) -> String {
         format!("{method} {} on {} ({})", url.path(), self.service.name, url.authority())
     }
-}
-
-/// The innermost error, which is the one that names the cause.
-fn cause(error: &(dyn Error + 'static)) -> String {
-    iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -37,6 +37,11 @@ pub struct SqliteStore {
 }
 
 impl SqliteStore {
+    /// An empty store that touches no file, and ends with the value.
+    pub fn in_memory() -> Result<Self, Fault> {
+        Self::open(":memory:")
+    }
+
     /// Opens the file at `path`, creating it or bringing its tables up to date. Its folder must exist.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Fault> {
         let path = path.as_ref().to_owned();

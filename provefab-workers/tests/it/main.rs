@@ -4,6 +4,8 @@
 
 mod bench;
 mod command;
+mod jev;
 mod login;
+mod prices;
 
 provefab_sandbox::init_in_tests!();

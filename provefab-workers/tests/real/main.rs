@@ -7,6 +7,7 @@ mod bench;
 mod boundary;
 mod failures;
 mod logins;
+mod services;
 mod subject;
 mod vendor;
 mod work;

@@ -1,4 +1,4 @@
-//! Sends writes one at a time, and no faster than a service allows.
+//! Lets calls go no faster than a service allows.
 
 use std::time::Duration;
 
@@ -7,24 +7,31 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-pub(crate) struct Pace {
+/// A rate limit that allows a burst.
+#[derive(Debug)]
+pub struct Pace {
     gap: Duration,
     burst: u32,
-    /// When the writes so far would have ended, had each waited for its gap.
+    /// When the turns so far would have ended, had each waited for its gap.
     caught_up: Mutex<Instant>,
 }
 
 impl Pace {
-    /// `burst` writes may go at once, and after them one each `gap`.
+    /// `burst` turns may go at once, and after them one each `gap`.
     pub fn new(burst: u32, gap: Duration) -> Self {
         Self { gap, burst, caught_up: Mutex::new(Instant::now()) }
     }
 
-    /// No other write starts while the guard lives.
+    /// Waits for one turn. No other starts while the guard lives.
     pub async fn turn(&self) -> MutexGuard<'_, Instant> {
+        self.turns(1).await
+    }
+
+    /// As [`turn`](Self::turn), for a call that counts as `count` of them.
+    pub async fn turns(&self, count: u32) -> MutexGuard<'_, Instant> {
         let mut caught_up = self.caught_up.lock().await;
         let now = Instant::now();
-        let next = (*caught_up).max(now) + self.gap;
+        let next = (*caught_up).max(now) + self.gap * count;
         if let Some(wait) = (next - now).checked_sub(self.gap * self.burst).filter(|w| !w.is_zero())
         {
             sleep_until(now + wait).await;

@@ -19,7 +19,8 @@ pub enum InvalidUrl {
     NotAnIssue,
 }
 
-pub(crate) fn is_loopback(url: &Url) -> bool {
+/// Whether `url` names this machine.
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -48,7 +49,7 @@ pub fn service_url(text: &str) -> Result<Url, InvalidUrl> {
 }
 
 /// `base` with `segments` added, each escaped so that it stays one segment.
-pub(crate) fn under(base: &Url, segments: &[&str]) -> Url {
+pub fn under(base: &Url, segments: &[&str]) -> Url {
     let mut url = base.clone();
     if let Ok(mut path) = url.path_segments_mut() {
         path.pop_if_empty().extend(segments);
