@@ -94,6 +94,9 @@ pub struct Run {
     /// Poll, drive everything that can move, and exit
     #[arg(long)]
     pub once: bool,
+    /// Show how each labelled issue would be rated and routed, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
     /// How many tasks run a stage at once
     #[arg(long, value_name = "N", default_value = "1")]
     pub workers: NonZeroUsize,
@@ -224,6 +227,8 @@ pub enum Service {
     Claude,
     /// Pi, for one provider
     Pi,
+    /// Jev, which rates issues, with a key that is typed or on standard input
+    Jev,
     /// GitHub, with a token that is typed or on standard input
     Github,
 }

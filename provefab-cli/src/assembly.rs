@@ -10,6 +10,7 @@ use provefab_core::{
     Builder, Project, Provefab,
     ports::{forge::Forge, store::Store, tracker::Tracker},
     settings::{Gate, Model, RepoSettings},
+    text::Redactor,
 };
 use provefab_sandbox::{
     Git, History, Remote, Repository, RepositoryOptions, Source,
@@ -19,14 +20,19 @@ use provefab_trackers::{
     InvalidUrl, SqliteStore,
     github::{GitHub, IssueUrl, Site},
 };
-use provefab_workers::{Agent, login};
+use provefab_workers::{
+    Agent,
+    jev::{self, Jev},
+    login,
+    prices::PriceLists,
+};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
     failure::{Failure, Result},
     home::Home,
-    secrets::Secrets,
-    settings::{Repo, Settings},
+    secrets::{self, Secrets},
+    settings::{Repo, Routing, Settings},
 };
 
 /// The values that a model's `worker` key may have.
@@ -112,14 +118,54 @@ impl Assembly {
         login::signed_in_models(&self.workers)
     }
 
-    /// A builder with the workers, the models and the limits, and no project yet.
+    /// A builder with the workers, the models, their prices, the limits and Jev, and no project yet.
     pub fn builder(&self, store: Arc<dyn Store>) -> Result<Builder> {
-        let builder = Provefab::builder(store)
+        let mut builder = Provefab::builder(store)
             .models(self.models()?)
             .limits(self.settings.limits.clone())
+            .prefer(self.settings.routing.prefer)
+            .price_feed(Arc::new(self.price_lists()))
+            .redactor(self.redactor())
             .log_dir(self.home.logs());
+        if let Some(table) = &self.settings.jev
+            && let Some(key) = self.secrets.jev_key()?
+        {
+            let address = secrets::variable("TYPESAFE_BASE_URL");
+            let address = address.as_ref().map_or(jev::BASE_URL, ExposeSecret::expose_secret);
+            provefab_trackers::service_url(address)
+                .map_err(|why| Failure::Usage(format!("TYPESAFE_BASE_URL: {why}")))?;
+            let jev = Jev::new(address, key, table.model.clone())?;
+            builder = builder.classifier(Arc::new(jev), table.thresholds());
+        }
         let workers = provefab_workers::built_in(&self.workers).into_iter();
         Ok(workers.fold(builder, |builder, (name, worker)| builder.worker(name, worker)))
+    }
+
+    /// What to tell the user if issues will not be rated.
+    pub(crate) fn unrated(&self) -> Option<&'static str> {
+        match (&self.settings.jev, self.secrets.jev_key()) {
+            (None, _) => Some("Jev is not set up, so every stage runs on `standard`"),
+            (_, Ok(Some(_))) => None,
+            _ => Some(
+                "there is no key for Jev, so every stage runs on `standard`; `provefab login jev` stores one",
+            ),
+        }
+    }
+
+    /// The price lists that the settings name, cached in the home.
+    pub fn price_lists(&self) -> PriceLists {
+        let Routing { prices_url, litellm_url, .. } = self.settings.routing.clone();
+        PriceLists::new(prices_url.0, litellm_url.0, self.home.prices())
+    }
+
+    /// Knows every secret so far. A token from `gh` is known once its forge is connected.
+    pub fn redactor(&self) -> Redactor {
+        let tokens = self.connections.values().map(|(_, token)| token.clone());
+        let names = self.settings.models.iter().flat_map(|model| &model.pass_env);
+        let of_repos = self.settings.repos.iter().map(|repo| &repo.pass_env);
+        let names = names.chain(of_repos.flat_map(|names| names.setup.iter().chain(&names.gates)));
+        let passed = names.filter_map(|name| secrets::variable(name));
+        Redactor::new(self.secrets.all().into_iter().chain(tokens).chain(passed))
     }
 
     /// The issue at `address`, which must be on a forge that a token may be sent to.
@@ -208,6 +254,9 @@ impl Assembly {
             label: repo.label.clone().unwrap_or(defaults.label),
             poll_interval: repo.poll_interval.unwrap_or(defaults.poll_interval),
             allowed_users: repo.allowed_users.clone(),
+            trust_pi_project: repo.trust_pi_project,
+            risk: repo.risk.clone(),
+            merge: repo.merge.clone(),
             ..defaults
         };
         let name = tracker.name();

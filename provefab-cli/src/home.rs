@@ -79,6 +79,11 @@ impl Home {
         self.0.join("provefab.db")
     }
 
+    /// The cached price list.
+    pub fn prices(&self) -> PathBuf {
+        self.0.join("prices.json")
+    }
+
     /// The folder for the service's log, and for each run's transcript and output.
     pub fn logs(&self) -> PathBuf {
         self.0.join("logs")

@@ -20,9 +20,11 @@ use crate::{
 
 const GITHUB_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
 const ANTHROPIC_VARIABLE: &str = "ANTHROPIC_API_KEY";
-const MODEL_VARIABLES: [&str; 3] =
-    ["OPENAI_API_KEY", ANTHROPIC_VARIABLE, "CLAUDE_CODE_OAUTH_TOKEN"];
+const MODEL_VARIABLES: [&str; 4] =
+    ["OPENAI_API_KEY", ANTHROPIC_VARIABLE, "CLAUDE_CODE_OAUTH_TOKEN", JEV_VARIABLE];
 const ANTHROPIC_KEY: &str = "anthropic";
+const JEV_VARIABLE: &str = "TYPESAFE_API_KEY";
+const JEV_KEY: &str = "typesafe";
 const GITHUB_KEY: &str = "github";
 const GITHUB_SITES_KEY: &str = "github_sites";
 
@@ -86,6 +88,12 @@ impl Secrets {
         Ok(self.usable(stored)?.map(|key| (ANTHROPIC_VARIABLE, key)))
     }
 
+    /// The key for Jev, if there is one.
+    pub fn jev_key(&self) -> Result<Option<SecretString>> {
+        variable(JEV_VARIABLE)
+            .map_or_else(|| self.usable(self.stored.get(JEV_KEY)), |key| Ok(Some(key)))
+    }
+
     fn usable(&self, stored: Option<&Value>) -> Result<Option<SecretString>> {
         match stored.and_then(Value::as_str).and_then(non_blank) {
             Some(_) if self.exposed => Err(Failure::Failed(format!(
@@ -117,6 +125,12 @@ impl Secrets {
         self.save()
     }
 
+    /// Stores the key for Jev.
+    pub fn store_jev_key(mut self, key: &SecretString) -> Result<()> {
+        self.stored.insert(JEV_KEY.into(), key.expose_secret().into());
+        self.save()
+    }
+
     fn save(&self) -> Result<()> {
         let replace = || {
             // A temporary file is born private, and the rename cannot leave half a file.
@@ -142,7 +156,7 @@ impl Secrets {
 }
 
 /// The value of the variable `name`, unless it is unset or blank.
-fn variable(name: &str) -> Option<SecretString> {
+pub(crate) fn variable(name: &str) -> Option<SecretString> {
     non_blank(&env::var(name).ok()?)
 }
 

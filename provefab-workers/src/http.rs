@@ -18,7 +18,11 @@ pub(crate) fn client(builder: ClientBuilder, url: &Url) -> Result<Client, Fault>
     let builder = if web::is_loopback(url) { builder.no_proxy() } else { builder };
     let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
     builder.user_agent(web::USER_AGENT).build().map_err(|error| {
-        Fault::Permanent(format!("cannot set up HTTPS for {}: {}", url.authority(), web::cause(&error)))
+        Fault::Permanent(format!(
+            "cannot set up HTTPS for {}: {}",
+            url.authority(),
+            web::cause(&error)
+        ))
     })
 }
 

@@ -48,9 +48,12 @@ pub(super) async fn run(args: Demo) -> Result<()> {
     write_files(&clone, &REPOSITORY)?;
     commit_all(&clone)
         .map_err(|why| Failure::Failed(format!("cannot create the sample: {why}")))?;
-    let (logins, models) = match real {
+    let (logins, settings) = match real {
         Some(real) => real,
-        None => (home.clone(), replayed_models(&folder.join("replay"))?),
+        None => {
+            let models = replayed_models(&folder.join("replay"))?;
+            (home.clone(), Settings { models, ..Settings::default() })
+        }
     };
     terminal::note(Text::default().styled(STRONG, "The issue: ").plain(ISSUE));
     terminal::note(match worker {
@@ -61,8 +64,7 @@ pub(super) async fn run(args: Demo) -> Result<()> {
     });
 
     let store = assembly::open_store(&home)?;
-    let assembly =
-        Assembly::with_logins_of(&logins, &home, Settings { models, ..Settings::default() })?;
+    let assembly = Assembly::with_logins_of(&logins, &home, settings)?;
     let repo = Repo { setup: Some(Vec::new()), ..Repo::new(origin::local_slug(&clone)) };
     let history = assembly.history(&repo, Source::Head { path: clone.clone(), remote: None });
     let tracker = Arc::new(LocalTracker::new("demo", 1.into(), ISSUE));
@@ -90,8 +92,8 @@ pub(super) async fn run(args: Demo) -> Result<()> {
     terminal::print(hints)
 }
 
-/// The user's home, for its logins, and their models of the agent called `name`.
-fn real_models(name: &str) -> Result<(Home, Vec<Model>)> {
+/// The user's home, for its logins, and settings with their models of the agent called `name`.
+fn real_models(name: &str) -> Result<(Home, Settings)> {
     let called = |agent: &Agent| [agent.worker(), agent.program_name()].contains(&name);
     let agent = Agent::ALL.into_iter().find(called).ok_or_else(|| {
         Failure::Unrecognised(settings::unknown("worker", name, &assembly::worker_names()))
@@ -101,7 +103,8 @@ fn real_models(name: &str) -> Result<(Home, Vec<Model>)> {
     for mut models in [assembly.settings.models.clone(), assembly.signed_in_models()] {
         models.retain(|model| model.worker == agent.worker());
         if !models.is_empty() {
-            return Ok((home, models));
+            let routing = assembly.settings.routing;
+            return Ok((home, Settings { models, routing, ..Settings::default() }));
         }
     }
     Err(Failure::Unrecognised(format!(

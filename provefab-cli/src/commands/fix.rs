@@ -71,7 +71,8 @@ pub(super) async fn run(home: Home, args: Fix) -> Result<()> {
     let mut project = assembly.project(&repo, gates, history, Arc::new(tracker), forge);
     project.name = name;
     let work = Foreground { project, issue, pushes: args.pr, push_workflows: args.push_workflows };
-    let task = work.drive(builder, &assembly.settings).await?;
+    assembly.unrated().into_iter().for_each(terminal::note);
+    let task = work.drive(builder.redactor(assembly.redactor()), &assembly.settings).await?;
     foreground::show(&task, args.json)?;
     outcome(&task, args.pr)
 }

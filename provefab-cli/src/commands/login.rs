@@ -35,6 +35,13 @@ pub(super) fn run(home: Home, args: Login) -> Result<()> {
         Service::Codex => Agent::Codex,
         Service::Claude => Agent::ClaudeCode,
         Service::Pi => Agent::Pi,
+        Service::Jev => {
+            secrets.store_jev_key(&read_secret("TypeSafe API key")?)?;
+            return terminal::print(format_args!(
+                "The key is stored. It is used while {} has a [jev] table, such as `model = \"jev-1.13.0\"`.",
+                home.settings().display()
+            ));
+        }
         Service::Github => {
             let site = args.site.as_deref().map(host_of).transpose()?;
             secrets.store_github_token(site.as_deref(), &read_secret("GitHub token")?)?;

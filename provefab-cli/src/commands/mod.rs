@@ -2,6 +2,7 @@
 
 mod analyze;
 mod demo;
+mod dry_run;
 mod fix;
 mod foreground;
 mod log;

@@ -1,13 +1,15 @@
 //! `provefab run`: the service, or one round of it.
 
-use std::{fs, sync::Arc, time::Duration};
+use std::{cell::Cell, fs, sync::Arc, time::Duration};
 
 use provefab_core::{
     Builder, Error, Progress, Provefab, ids::TaskId, ports::store::Store, record::Detail,
     task::State,
 };
+use provefab_trackers::SqliteStore;
 use tokio::sync::mpsc;
 
+use super::dry_run;
 use crate::{
     args::Run,
     assembly::{self, Assembly},
@@ -28,11 +30,20 @@ struct Service {
     home: Home,
     store: Arc<dyn Store>,
     notifier: Notifier,
+    /// Why issues are not rated, as it was last said.
+    unrated: Cell<Option<&'static str>>,
 }
 
 pub(super) async fn run(home: Home, args: Run) -> Result<u8> {
     let seen = files(&home);
     let settings = Settings::require(&home.settings())?;
+    if args.dry_run {
+        let service = Service::new(home, Arc::new(SqliteStore::in_memory()?));
+        let (builder, assembly, projects) = service.assemble(settings)?;
+        let builder = builder.price_feed(Arc::new(assembly.price_lists().read_only()));
+        return dry_run::run(&builder.build().map_err(Failure::failed)?, &projects, args.json)
+            .await;
+    }
     let store = assembly::open_store(&home)?;
     let Some(_lock) = home.try_lock("run")? else {
         return Err(Failure::Failed(format!(
@@ -43,7 +54,7 @@ pub(super) async fn run(home: Home, args: Run) -> Result<u8> {
     };
     run_log::start(&home)?;
     let stop = signals::stop_request()?;
-    let service = Service { home, store, notifier: Notifier::default() };
+    let service = Service::new(home, store);
     let (changed, mut changes) = mpsc::unbounded_channel::<Change>();
     let (notifier, json) = (service.notifier.clone(), args.json);
     let builder = service.builder(settings)?.on_progress(move |news| {
@@ -91,8 +102,18 @@ pub(super) async fn run(home: Home, args: Run) -> Result<u8> {
 }
 
 impl Service {
-    /// A builder with every repository of `settings`.
+    fn new(home: Home, store: Arc<dyn Store>) -> Self {
+        Self { home, store, notifier: Notifier::default(), unrated: Cell::default() }
+    }
+
     fn builder(&self, settings: Settings) -> Result<Builder> {
+        let (builder, assembly, _) = self.assemble(settings)?;
+        self.notifier.configure(&assembly.settings);
+        Ok(builder)
+    }
+
+    /// A builder with every repository of `settings`, what it was made from, and its projects' names.
+    fn assemble(&self, settings: Settings) -> Result<(Builder, Assembly, Vec<String>)> {
         let repos = settings.repos.clone();
         if repos.is_empty() {
             return Err(Failure::Usage(format!(
@@ -103,6 +124,7 @@ impl Service {
         let mut assembly = Assembly::new(&self.home, settings)?;
         let mut builder = assembly.builder(self.store.clone())?;
         let projects: Result<Vec<_>> = repos.iter().map(|it| assembly.served_project(it)).collect();
+        let mut names = Vec::new();
         for (project, repo) in projects?.into_iter().zip(&repos) {
             let (name, label) = (&project.name, &project.settings.label);
             progress::inform(format_args!("{name}: looking for issues labelled `{label}`"));
@@ -111,10 +133,14 @@ impl Service {
                     "{name}: this program never merges, whatever [repos.merge] says"
                 ));
             }
+            names.push(name.clone());
             builder = builder.project(project);
         }
-        self.notifier.configure(&assembly.settings);
-        Ok(builder)
+        let unrated = assembly.unrated();
+        if self.unrated.replace(unrated) != unrated {
+            unrated.into_iter().for_each(progress::inform);
+        }
+        Ok((builder.redactor(assembly.redactor()), assembly, names))
     }
 
     /// Puts each valid edit of the settings or the credentials into effect. It never returns.

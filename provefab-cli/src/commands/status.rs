@@ -97,10 +97,14 @@ impl Listing {
                 self.left_out
             ))?;
         }
-        self.budget.map_or(Ok(()), |Budget { runs_left, runs_per_day, .. }| {
-            terminal::print(format_args!(
-                "\nAgent runs left for these 24 hours: {runs_left} of {runs_per_day}"
-            ))
-        })
+        self.budget.map_or(
+            Ok(()),
+            |Budget { runs_left, runs_per_day, usd_left, usd_per_day, .. }| {
+                terminal::print(format_args!(
+                    "\nAgent runs left for these 24 hours: {runs_left} of {runs_per_day}\n\
+                 API-key spend left for these 24 hours: {usd_left} of {usd_per_day}"
+                ))
+            },
+        )
     }
 }

@@ -1,14 +1,15 @@
 //! The rules for settings that their types cannot state, each tied to the line that breaks it.
 
 use provefab_core::settings::{Limits, Model, Period};
+use provefab_core::{pattern::Patterns, risk, task::risk_label};
 use provefab_trackers::service_url;
 
 use super::{HostCommand, Mistake, Repo, Settings, unknown};
 
 type Checked = Result<(), Mistake>;
 
-/// GitHub allows 50 characters in a label, and the longest derived one adds `:needs-info`.
-const LABEL_CHARACTERS: usize = 39;
+/// GitHub allows 50 characters in a label.
+const LABEL_CHARACTERS: usize = 50;
 
 /// One table, by its path from the top of the file.
 struct Table(String);
@@ -50,6 +51,18 @@ pub(super) fn settings(settings: &Settings) -> Checked {
         table.require(!repeated, "slug", format!("{} is listed twice", entry.slug))?;
         repo(&table, entry)?;
     }
+    if let Some(jev) = &settings.jev {
+        for (key, value) in [
+            ("underspecified_threshold", jev.underspecified_threshold),
+            ("loop_threshold", jev.loop_threshold),
+        ] {
+            Table("jev".into()).require(
+                (0.0..=1.0).contains(&value),
+                key,
+                "this is a probability, from 0 to 1",
+            )?;
+        }
+    }
     let notifies = match settings.notify.as_ref().map(|notify| &notify.command) {
         Some(HostCommand::Shell(line)) => is_filled(line),
         Some(HostCommand::Argv(argv)) => argv.first().is_some_and(|program| is_filled(program)),
@@ -86,6 +99,7 @@ fn model(table: &Table, model: &Model) -> Checked {
     if let Some(address) = &model.base_url {
         service_url(address).map_err(|why| table.refuse("base_url", why.to_string()))?;
     }
+    prices(table, model)?;
     table.hosts("allow_hosts", &model.allow_hosts)?;
     table.each("pass_env", &model.pass_env, is_variable, "the name of a variable")
 }
@@ -100,13 +114,8 @@ fn repo(table: &Table, repo: &Repo) -> Checked {
     table.each("pass_env.gates", &repo.pass_env.gates, is_variable, "the name of a variable")?;
     let whole = repo.services.iter().all(|it| is_filled(&it.command) && is_filled(&it.ready));
     table.require(whole, "services", "a service needs a `command` and a `ready` command")?;
-    if let Some(label) = &repo.label {
-        let fits = (1..=LABEL_CHARACTERS).contains(&label.chars().count());
-        let wanted = format!(
-            "a label has 1 to {LABEL_CHARACTERS} characters, no comma and no space at either end"
-        );
-        table.require(fits && label.trim() == label && !label.contains(','), "label", wanted)?;
-    }
+    risk_and_merge(table, repo)?;
+    labels(table, repo)?;
     let is_branch = |base: &str| git2::Branch::name_is_valid(base).unwrap_or(false);
     table.require(repo.base.as_deref().is_none_or(is_branch), "base", "this is no branch name")?;
     let paced = repo.poll_interval.is_none_or(|interval| interval > Period::default());
@@ -128,6 +137,62 @@ fn repo(table: &Table, repo: &Repo) -> Checked {
         }
         _ => Ok(()),
     }
+}
+
+fn prices(table: &Table, model: &Model) -> Checked {
+    let alone = if model.price_in.is_some() { "price_in" } else { "price_out" };
+    let paired = model.price_in.is_some() == model.price_out.is_some();
+    table.require(paired, alone, "give both `price_in` and `price_out`, or neither")?;
+    let is_id = |id: &str| {
+        !id.contains(char::is_whitespace)
+            && id
+                .split_once('/')
+                .is_some_and(|(provider, name)| is_filled(provider) && is_filled(name))
+    };
+    let form = "write this as `provider/model`, like `openai/gpt-5.5`";
+    table.require(model.price_id.as_deref().is_none_or(is_id), "price_id", form)?;
+    let weighs = model.quota_weight.is_none_or(|weight| weight.is_finite() && weight > 0.0);
+    table.require(weighs, "quota_weight", "this must be a finite number above 0")
+}
+
+fn risk_and_merge(table: &Table, repo: &Repo) -> Checked {
+    if let Err(invalid) = repo.risk.validate() {
+        let message = format!("{}: {invalid}", repo.slug);
+        return Err(Mistake::below(&format!("{}.risk", table.0), invalid.keys, message));
+    }
+    for (at, pattern) in repo.merge.exclude.iter().enumerate() {
+        Patterns::new([pattern])
+            .map_err(|why| table.refuse(&format!("merge.exclude.{at}"), why))?;
+    }
+    let wanted = "a category that can be allowed: a change of `unknown` risk is never merged";
+    table.each("merge.allow_risk", &repo.merge.allow_risk, |name| name != risk::UNKNOWN, wanted)
+}
+
+/// The labels of risk categories are the longest that are made from `label`.
+fn labels(table: &Table, repo: &Repo) -> Checked {
+    let defaults = provefab_core::settings::RepoSettings::new(repo.slug.clone(), Vec::new());
+    let label = repo.label.as_ref().unwrap_or(&defaults.label);
+    let plain = is_filled(label) && label.trim() == label && !label.contains(',');
+    table.require(
+        plain,
+        "label",
+        "a label is not blank, and has no comma and no space at either end",
+    )?;
+    for name in repo.risk.names().into_iter().chain([risk::UNKNOWN]) {
+        let made = risk_label(label, name).name;
+        let message = format!(
+            "the label `{made}` would pass the tracker's limit of {LABEL_CHARACTERS} characters"
+        );
+        let (key, message) = match repo.risk.categories.contains_key(name) {
+            true => (
+                format!("risk.categories.{name}"),
+                format!("{}: [repos.risk]: {message}", repo.slug),
+            ),
+            false => ("label".into(), message),
+        };
+        table.require(made.chars().count() <= LABEL_CHARACTERS, &key, message)?;
+    }
+    Ok(())
 }
 
 fn limits(table: &Table, limits: &Limits) -> Checked {

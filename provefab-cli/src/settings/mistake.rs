@@ -27,14 +27,24 @@ pub(super) struct Mistake {
 #[derive(Debug)]
 enum Place {
     Bytes(Range<usize>),
-    /// Keys and list positions from the top, such as `repos.0.gates`.
-    Path(String),
+    /// Keys and list positions from the top, such as `repos`, `0`, `gates`.
+    Path(Vec<String>),
 }
 
 impl Mistake {
     /// A mistake in the value at `path`. Where that is not written, its table is shown.
     pub fn at(path: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { message: message.into(), place: Place::Path(path.into()) }
+        Self::below(&path.into(), [], message)
+    }
+
+    /// As [`at`](Self::at), further down by `keys`, which may hold any character.
+    pub fn below(
+        path: &str,
+        keys: impl IntoIterator<Item = String>,
+        message: impl Into<String>,
+    ) -> Self {
+        let steps = path.split('.').map(String::from).chain(keys).collect();
+        Self { message: message.into(), place: Place::Path(steps) }
     }
 
     /// The message, then the line of `text` with the place underlined.
@@ -105,11 +115,12 @@ fn may_hold_a_secret(line: &str) -> bool {
 }
 
 /// The bytes of the value at `path`, or of as much of the path as is written.
-fn locate(text: &str, path: &str) -> Option<Range<usize>> {
+fn locate(text: &str, path: &[String]) -> Option<Range<usize>> {
     let top = DeValue::Table(DeTable::parse(text).ok()?.into_inner());
     let (mut value, mut span) = (&top, None);
-    for step in path.split('.') {
-        let Some(next) = step.parse().map_or_else(|_| value.get(step), |at: usize| value.get(at))
+    for step in path {
+        let Some(next) =
+            value.get(step.as_str()).or_else(|| value.get(step.parse::<usize>().ok()?))
         else {
             break;
         };

@@ -6,6 +6,7 @@ mod check;
 mod forge;
 mod mistake;
 mod repo;
+mod routing;
 
 use std::{fs, io, path::Path};
 
@@ -19,7 +20,8 @@ use serde::Deserialize;
 pub use forge::{Forge, ForgeKind};
 use mistake::Mistake;
 pub(crate) use mistake::{line_number, unknown};
-pub use repo::{Merge, Repo, Tracker, TrackerKind};
+pub use repo::{Repo, Tracker, TrackerKind};
+pub use routing::{Jev, ListUrl, Routing};
 
 use crate::failure::{Failure, Result, cannot};
 
@@ -34,6 +36,10 @@ use crate::failure::{Failure, Result, cannot};
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    /// The classifier that rates issues. Without it, every stage runs on `standard`.
+    pub jev: Option<Jev>,
+    /// Which sign-in comes first, and where prices come from.
+    pub routing: Routing,
     /// The model catalogue.
     pub models: Vec<Model>,
     /// The repositories that `run` works on.

@@ -2,7 +2,11 @@
 
 use std::{collections::BTreeMap, env, path::PathBuf};
 
-use provefab_core::{ids::Slug, settings::Period};
+use provefab_core::{
+    ids::Slug,
+    risk::RiskSettings,
+    settings::{MergeSettings, Period},
+};
 use provefab_sandbox::{Service, isolation::SandboxSettings};
 use serde::Deserialize;
 
@@ -53,7 +57,13 @@ pub struct Repo {
     pub evidence: Option<provefab_core::evidence::EvidenceSettings>,
     /// When a program with a merging policy may merge.
     #[serde(default)]
-    pub merge: Merge,
+    pub merge: MergeSettings,
+    /// Which paths are risky, and what a change to them gets.
+    #[serde(default)]
+    pub risk: RiskSettings,
+    /// Whether Pi may load the base commit's Pi settings.
+    #[serde(default)]
+    pub trust_pi_project: bool,
 }
 
 impl Repo {
@@ -76,7 +86,9 @@ impl Repo {
             tracker: Tracker::default(),
             sandbox: SandboxSettings::default(),
             evidence: None,
-            merge: Merge::default(),
+            merge: MergeSettings::default(),
+            risk: RiskSettings::default(),
+            trust_pi_project: false,
         }
     }
 
@@ -117,35 +129,4 @@ pub struct Tracker {
 pub enum TrackerKind {
     /// The issues of the repository on GitHub.
     Github,
-}
-
-/// The `[repos.merge]` table. The `provefab` binary never merges, and only says so.
-#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Merge {
-    /// Whether to merge at all.
-    pub auto: bool,
-    /// The most changed lines in a merged change.
-    pub max_lines: u32,
-    /// Whether a merged change must touch a test.
-    pub require_test_change: bool,
-    /// Patterns of paths that a merged change may not touch.
-    pub exclude: Vec<String>,
-    /// Whether to merge in a public repository.
-    pub allow_public: bool,
-    /// The risk categories that do not hold a merge back.
-    pub allow_risk: Vec<String>,
-}
-
-impl Default for Merge {
-    fn default() -> Self {
-        Self {
-            auto: false,
-            max_lines: 400,
-            require_test_change: true,
-            exclude: vec![".github/**".into()],
-            allow_public: false,
-            allow_risk: Vec::new(),
-        }
-    }
 }

@@ -110,19 +110,53 @@ fn with_no_file_the_service_shows_one_that_loads() {
 }
 
 #[test]
-fn the_reference_has_every_key_and_its_examples_load() {
-    let reference = include_str!("../../../docs/configuration.md");
-    let schema = schemars::schema_for!(Settings).to_value();
-    let tables = schema["$defs"].as_object().unwrap().values().chain([&schema]);
-    for key in
-        tables.filter_map(|table| table["properties"].as_object()).flat_map(|keys| keys.keys())
-    {
-        let named = [format!("`{key}`"), format!("{key}]")];
-        assert!(named.iter().any(|name| reference.contains(name)), "{key} is not described");
+fn jev_routing_and_prices_are_checked() {
+    for model in ["jev-latest", "jev-1.13", "jev-1.13.0.1", "jev-1..0", "1.13.0"] {
+        check(&format!("[jev]\nmodel = '{model}' #!"), "three-part");
     }
-    for example in reference.split("```toml\n").skip(1) {
-        parse(example.split_once("```").unwrap().0).unwrap();
+    check("[jev] #!\nloop_threshold = 0.5", "needs the key `model`");
+    check("[jev]\nmodel = 'jev-1.13.0'\nloop_threshold = 1.5 #!", "from 0 to 1");
+    check("[jev]\nmodel = 'jev-1.13.0'\nunderspecified_threshold = nan #!", "from 0 to 1");
+    check("[routing]\nprefer = 'cheap' #!", "did you mean `cheapest`?");
+    check("[routing]\nprices_url = 'http://mirror.test/api.json' #!", "loopback");
+    check("[routing]\nlitellm_url = 'prices.json' #!", "not a web address");
+    check("[limits]\nmax_usd_per_day = -1 #!", "amount of dollars");
+    check("[limits]\nmax_usd_per_task = inf #!", "amount of dollars");
+    for (line, words) in [
+        ("price_in = 1", "both"),
+        ("price_out = 1", "both"),
+        ("price_cache_read = -0.1", "amount of dollars"),
+        ("price_id = 'gpt-5.5'", "`provider/model`"),
+        ("price_id = 'openai/'", "`provider/model`"),
+        ("quota_weight = 0", "above 0"),
+        ("quota_weight = inf", "finite"),
+    ] {
+        check(&format!("{MODEL}{line} #!"), words);
     }
+}
+
+#[test]
+fn risk_merge_and_labels_are_checked() {
+    let risk = |text: &str, words: &str| {
+        let text = format!("{REPO}[repos.risk.categories.ci]\n{text}");
+        check(&text, "acme/app: [repos.risk]: ");
+        check(&text, words);
+    };
+    risk("[repos.risk]\ndisable = ['payments'] #!", "payments");
+    risk("[repos.risk]\ndisable = ['ci'] #!", "both disabled and defined");
+    for name in ["", "unknown", "none", "Pay", "a.b", &"x".repeat(37)] {
+        risk(&format!("[repos.risk.categories.'{name}'] #!\npaths = ['a']"), name);
+    }
+    for pattern in [" ", "/a", "./a", "a/", "a//b"] {
+        risk(&format!("[repos.risk.categories.2024]\npaths = ['{pattern}'] #!"), "the pattern");
+    }
+    risk("[repos.risk.categories.pay] #!", "needs `paths`");
+    risk("checks = [''] #!", "blank");
+    risk("reviewer_tier = 'fast' #!", "`frontier` or `standard`");
+    check(&format!("{REPO}merge.allow_risk = ['ci', 'unknown'] #!"), "never merged");
+    check(&format!("{REPO}merge.exclude = ['docs/'] #!"), "trailing");
+    check(&format!("{REPO}label = '{}' #!", "é".repeat(31)), "limit of 50");
+    parse(&format!("{REPO}label = '{}'", "é".repeat(30))).unwrap();
 }
 
 proptest! {

@@ -4,7 +4,7 @@ use tokio::runtime::Runtime;
 
 use crate::{
     codex::{KEY, scripted},
-    support::{GATE, hosted::Hosted, process::Ran, write},
+    support::{GATE, hosted::Hosted, process::Ran},
 };
 
 fn reaches_a_pull_request(implementer: &str, reviewer: &str) {
@@ -24,7 +24,7 @@ fn reaches_a_pull_request(implementer: &str, reviewer: &str) {
         )
     };
     let models = entry(implementer, "standard") + &entry(reviewer, "frontier");
-    write(&hosted.machine.home.join("provefab.toml"), &(models + &hosted.entry(GATE)));
+    hosted.machine.only_settings(&(models + &hosted.entry(GATE)));
     let issue = hosted.open_issue(&["provefab"]);
 
     let mut run = hosted.provefab(&["run", "--once"]);

@@ -33,7 +33,7 @@ fn the_demo_runs_on_the_users_own_agent_and_keeps_out_of_their_record() {
     let (runtime, machine) = (Runtime::new().unwrap(), Machine::bare());
     let (_model, codex) =
         scripted(&runtime, "sed -i 's|items / per_page|items.div_ceil(per_page)|' src/lib.rs");
-    write(&machine.home.join("provefab.toml"), &codex);
+    machine.only_settings(&codex);
     let mut demo = machine.provefab(&["demo", "--worker", "codex", "--json"]);
     let ran = Ran::of(demo.env("OPENAI_API_KEY", KEY)).exits(0);
     assert!(text(&ran.json(), "body").contains("codex-gpt") && !ran.stderr.contains("replayed"));
@@ -48,7 +48,7 @@ fn an_issue_reaches_one_pull_request_and_a_second_run_changes_nothing() {
     let (machine, issue) = (&hosted.machine, hosted.open_issue(&["provefab"]));
     // The other family is of another tier, so it can be chosen only for being another family.
     let critic = machine.scripted_model("critic").replace("'standard'", "'frontier'");
-    write(&machine.home.join("provefab.toml"), &(codex + &critic + &hosted.entry(GATE)));
+    machine.only_settings(&(codex + &critic + &hosted.entry(GATE)));
     write(&machine.root.join("key"), KEY);
     let key = File::open(machine.root.join("key")).unwrap();
     Ran::of(hosted.provefab(&["login", "codex", "--api-key"]).stdin(key)).exits(0);

@@ -5,6 +5,7 @@ mod agents;
 mod codex;
 mod corpus;
 mod dependencies;
+mod handover;
 mod projects;
 #[path = "../support/mod.rs"]
 mod support;

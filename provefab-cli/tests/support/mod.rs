@@ -12,6 +12,7 @@ use std::{
 };
 
 use process::Ran;
+use provefab_workers::testing::closed_url;
 use serde_json::{Value, json};
 
 /// The sample repository's gate. It passes on the base and on the scripted fix.
@@ -79,7 +80,14 @@ impl Machine {
     /// Writes the settings: two scripted models of different families, then `more`.
     pub fn settings(&self, more: &str) {
         let models = self.scripted_model("author") + &self.scripted_model("critic");
-        write(&self.home.join("provefab.toml"), &(models + more));
+        self.only_settings(&(models + more));
+    }
+
+    /// Writes `text` as the settings. Unless it names price lists, those are at a closed port.
+    pub fn only_settings(&self, text: &str) {
+        let lists = format!("\n[routing]\nprices_url = '{0}'\nlitellm_url = '{0}'\n", closed_url());
+        let lists = if text.contains("[routing]") { "" } else { &lists };
+        write(&self.home.join("provefab.toml"), &format!("{text}{lists}"));
     }
 
     /// Sets the shell that the agent runs in `stage`, where `$prompt` is its prompt.
@@ -116,7 +124,7 @@ impl Machine {
             command.env(name, env::var_os(name).unwrap_or_else(|| in_real_home(folder)));
         }
         command.env("HOME", self.root.join("account")).env("TMPDIR", self.root.join("tmp"));
-        command.env("PROVEFAB_HOME", &self.home);
+        command.env("PROVEFAB_HOME", &self.home).env("TYPESAFE_BASE_URL", closed_url());
         command
     }
 

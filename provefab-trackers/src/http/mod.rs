@@ -9,19 +9,19 @@ use std::{sync::Mutex, time::Duration};
 
 use backon::{ExponentialBuilder, Retryable};
 use jiff::Timestamp;
-use provefab_core::{Fault, web::{self, cause, is_loopback}};
+use provefab_core::{
+    Fault,
+    web::{self, cause, is_loopback},
+};
 use reqwest::{Method, StatusCode, header, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use url::Url;
 
+pub(crate) use self::{answer::Answer, pages::Page};
+use crate::lock;
 pub use provefab_core::web::{InvalidUrl, service_url};
 pub(crate) use provefab_core::web::{Pace, under};
-pub(crate) use self::{
-    answer::Answer,
-    pages::Page,
-};
-use crate::lock;
 
 const REDIRECTS: usize = 5;
 

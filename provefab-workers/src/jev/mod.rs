@@ -18,8 +18,8 @@ use provefab_core::{
 use secrecy::SecretString;
 use serde_json::{Value, json};
 
-use self::{answers::Answers, client::Client};
 pub use self::version::Version;
+use self::{answers::Answers, client::Client};
 
 /// Where Jev is served.
 pub const BASE_URL: &str = "https://api.typesafe.ai";

@@ -32,7 +32,8 @@ impl Cache {
 
     pub fn is_due(&self, sources: &[Url], now: Timestamp) -> bool {
         // A time that is far ahead comes from a clock that was wrong, and must not hold for ever.
-        let within = |at: Option<Timestamp>, span| at.is_some_and(|at| now.duration_since(at).abs() < span);
+        let within =
+            |at: Option<Timestamp>, span| at.is_some_and(|at| now.duration_since(at).abs() < span);
         self.sources != sources || !(within(self.fetched_at, FRESH) || within(self.tried_at, RETRY))
     }
 

@@ -14,7 +14,9 @@ use serde_json::value::RawValue;
 type Entries<'a> = BTreeMap<String, &'a RawValue>;
 
 fn readable<'a, T: Deserialize<'a>>(entries: Entries<'a>) -> impl Iterator<Item = (String, T)> {
-    entries.into_iter().filter_map(|(name, raw)| Some((name, serde_json::from_str(raw.get()).ok()?)))
+    entries
+        .into_iter()
+        .filter_map(|(name, raw)| Some((name, serde_json::from_str(raw.get()).ok()?)))
 }
 
 fn listing(provider: &str, model: &str, price: Price) -> Listing {
@@ -73,7 +75,8 @@ pub(super) fn litellm(list: &[u8]) -> Vec<Listing> {
         cache_creation_input_token_cost: Option<PerToken>,
     }
     let entries = readable::<Entry>(serde_json::from_slice(list).unwrap_or_default());
-    let chats = entries.filter(|(_, it)| matches!(it.mode.as_deref(), None | Some("chat" | "responses")));
+    let chats =
+        entries.filter(|(_, it)| matches!(it.mode.as_deref(), None | Some("chat" | "responses")));
     let listings = chats.map(|(name, it)| {
         let [read, write] = [it.cache_read_input_token_cost, it.cache_creation_input_token_cost]
             .map(|rate| rate.map(|rate| rate.0));

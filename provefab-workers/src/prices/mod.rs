@@ -56,13 +56,16 @@ impl PriceLists {
     }
 
     fn keep(&self, cache: &Cache) {
-        if self.writes && let Err(error) = cache.write(&self.cache) {
+        if self.writes
+            && let Err(error) = cache.write(&self.cache)
+        {
             tracing::warn!("cannot write {}: {error}", self.cache.display());
         }
     }
 
     async fn fetch(self) -> Option<PriceTable> {
-        let formats: [(&str, Format); 2] = [("models.dev", lists::models_dev), ("LiteLLM", lists::litellm)];
+        let formats: [(&str, Format); 2] =
+            [("models.dev", lists::models_dev), ("LiteLLM", lists::litellm)];
         for (url, (name, format)) in self.sources.iter().zip(formats) {
             match download(url, format).await {
                 Ok(listings) => {
@@ -107,7 +110,8 @@ impl PriceFeed for PriceLists {
         let (mut cache, now) = (Cache::read(&self.cache), Timestamp::now());
         if cache.is_due(&self.sources, now) {
             // Noted first, so that a process that keeps dying does not keep fetching.
-            (cache.sources, cache.tried_at, cache.fetched_at) = (self.sources.to_vec(), Some(now), None);
+            (cache.sources, cache.tried_at, cache.fetched_at) =
+                (self.sources.to_vec(), Some(now), None);
             self.keep(&cache);
             let fetch = tokio::time::timeout(PATIENCE, tokio::spawn(self.clone().fetch()));
             if let Ok(Ok(Some(table))) = fetch.await {

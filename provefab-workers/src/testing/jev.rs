@@ -15,21 +15,30 @@ impl StandIn {
     /// any of the questions by name. The others get 0, or one of their choices.
     pub fn jev(opinions: impl Fn(&Value) -> Value + Send + 'static) -> Self {
         Self::start(move |Call { path, authorization, body, .. }| {
-            let refusal = |status, kind| Reply::new(status, json!({ "detail": { "error_type": kind } }));
+            let refusal =
+                |status, kind| Reply::new(status, json!({ "detail": { "error_type": kind } }));
             let questions = body["questions"].as_object().filter(|it| !it.is_empty());
             match questions {
                 _ if path != "/v1/systemone" => Reply::new(404, json!({ "detail": "Not Found" })),
                 _ if *authorization != Some(format!("Bearer {}", Self::JEV_KEY)) => {
                     refusal(401, "authentication_error")
                 }
-                _ if body["state"].to_string().len() > STATE_TOKENS => refusal(400, "max_tokens_exceeded"),
+                _ if body["state"].to_string().len() > STATE_TOKENS => {
+                    refusal(400, "max_tokens_exceeded")
+                }
                 None => refusal(400, "api_usage_error"),
                 Some(questions) => {
                     let opinions = opinions(&body["state"]);
-                    let answers = questions.iter().map(|(name, it)| (name.clone(), answer(it, &opinions[name])));
-                    let usage = json!({ "input_tokens": body.to_string().len() / 4, "output_tokens": 0 });
+                    let answers = questions
+                        .iter()
+                        .map(|(name, it)| (name.clone(), answer(it, &opinions[name])));
+                    let usage =
+                        json!({ "input_tokens": body.to_string().len() / 4, "output_tokens": 0 });
                     let answers = Map::from_iter(answers);
-                    Reply::new(200, json!({ "model": body["model"], "usage": usage, "answers": answers }))
+                    Reply::new(
+                        200,
+                        json!({ "model": body["model"], "usage": usage, "answers": answers }),
+                    )
                 }
             }
         })
@@ -52,8 +61,13 @@ fn answer(question: &Value, opinion: &Value) -> Value {
             })
         }
         Value::Object(choices) if question["type"] == "choice" => {
-            let choice = opinion.as_str().or(choices.keys().map(String::as_str).filter(|it| *it != "architectural").min());
-            let odds = choices.keys().map(|it| (it.clone(), f64::from(Some(&**it) == choice).into()));
+            let choice = opinion.as_str().or(choices
+                .keys()
+                .map(String::as_str)
+                .filter(|it| *it != "architectural")
+                .min());
+            let odds =
+                choices.keys().map(|it| (it.clone(), f64::from(Some(&**it) == choice).into()));
             json!({ "type": "choice", "choice": choice, "confidence": 1.0, "probabilities": Map::from_iter(odds) })
         }
         _ => json!({ "type": "noul", "noul": number }),

@@ -94,11 +94,13 @@ impl StandIn {
         listener.set_nonblocking(true).expect("a socket");
         let url = format!("http://{}", listener.local_addr().expect("a bound socket"));
         let (coming, exchanges, latency) = Default::default();
-        let scene = Arc::new(Mutex::new(Scene { usual: Box::new(usual), coming, latency, exchanges }));
+        let scene =
+            Arc::new(Mutex::new(Scene { usual: Box::new(usual), coming, latency, exchanges }));
         let routes = Router::new().fallback(serve).with_state(scene.clone());
         let stop = CancellationToken::new();
         let serving = stop.clone().run_until_cancelled_owned(async move {
-            axum::serve(tokio::net::TcpListener::from_std(listener).expect("a socket"), routes).await
+            axum::serve(tokio::net::TcpListener::from_std(listener).expect("a socket"), routes)
+                .await
         });
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         thread::spawn(move || runtime.expect("a runtime").block_on(serving));

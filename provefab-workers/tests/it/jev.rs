@@ -20,7 +20,9 @@ fn client(url: &str) -> Jev {
 }
 
 fn server() -> StandIn {
-    StandIn::jev(|_| json!({ "kind": "docs", "scope": "cross_module", "difficulty": 3.2, "plan_depth": 1, "review_risk": 4, "underspecified": 0.25 }))
+    StandIn::jev(
+        |_| json!({ "kind": "docs", "scope": "cross_module", "difficulty": 3.2, "plan_depth": 1, "review_risk": 4, "underspecified": 0.25 }),
+    )
 }
 
 async fn rate(url: &str) -> Result<Ratings, Fault> {
@@ -32,7 +34,8 @@ async fn intake_is_one_request_with_six_questions() {
     let server = server();
     let it = rate(server.url()).await.unwrap();
     assert_eq!((it.kind.value, it.scope.value), (ChangeKind::Docs, Scope::CrossModule));
-    let numbers = [it.difficulty.value, it.plan_depth.value, it.review_risk.value, it.underspecified];
+    let numbers =
+        [it.difficulty.value, it.plan_depth.value, it.review_risk.value, it.underspecified];
     assert_eq!(numbers, [3.2, 1.0, 4.0, 0.25]);
 
     let [(call, _)] = server.take_exchanges().try_into().unwrap();

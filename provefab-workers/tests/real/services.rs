@@ -7,7 +7,7 @@ use provefab_core::{
         classifier::{Blame, Classifier},
         gates::GateResult,
         prices::{PriceFeed, PriceTable},
-        sandbox::Exit,
+        sandbox::{Exit, Finished},
     },
     settings::{Model, Tier},
     text::Untrusted,
@@ -26,18 +26,22 @@ fn installed(name: &str) -> String {
 
 #[tokio::test]
 async fn every_request_to_jev_and_every_answer_of_the_stand_in_fits_the_vendors_schema() {
-    let server = StandIn::jev(|_| json!({ "difficulty": 2.4, "blame": "flaky", "stuck": 0.9, "suffices": 0.6 }));
-    let jev = Jev::new(server.url(), StandIn::JEV_KEY.into(), "jev-1.13.0".parse().unwrap()).unwrap();
+    let server = StandIn::jev(
+        |_| json!({ "difficulty": 2.4, "blame": "flaky", "stuck": 0.9, "suffices": 0.6 }),
+    );
+    let jev =
+        Jev::new(server.url(), StandIn::JEV_KEY.into(), "jev-1.13.0".parse().unwrap()).unwrap();
     let text = Untrusted::from("It says helo.");
-    let run = FINISHED;
+    let run = Finished { exit: Exit::Code(2), duration: Default::default(), excerpt: text.clone() };
     let gate = GateResult { command: "make".into(), run, flaky: false };
     jev.rate(&text, &text).await.unwrap();
     assert_eq!(jev.suffices(&text, &text, &text).await, Ok(0.6));
     assert_eq!(jev.triage(&text, &[gate]).await.unwrap().value, Blame::Flaky);
     assert_eq!(jev.stuck(&[text]).await, Ok(0.9));
 
-    let [request, response] = ["SystemOneRequest.json", "SystemOneResponse.json"]
-        .map(|name| jsonschema::validator_for(&serde_json::from_str(&installed(name)).unwrap()).unwrap());
+    let [request, response] = ["SystemOneRequest.json", "SystemOneResponse.json"].map(|name| {
+        jsonschema::validator_for(&serde_json::from_str(&installed(name)).unwrap()).unwrap()
+    });
     let exchanges: [_; 4] = server.take_exchanges().try_into().unwrap();
     for (mut call, reply) in exchanges {
         request.validate(&call.body).unwrap();
@@ -57,7 +61,10 @@ async fn table(models_dev: &str, litellm: &str) -> PriceTable {
 fn found<'a>(table: &'a PriceTable, worker: &str, name: &str) -> (&'a str, [f64; 3]) {
     let model = Model { model: Some(name.into()), ..Model::new("it", worker, Tier::Standard) };
     let listing = table.find(&model).unwrap();
-    (&listing.model, [listing.price.input, listing.price.output, listing.price.cache_read].map(f64::from))
+    (
+        &listing.model,
+        [listing.price.input, listing.price.output, listing.price.cache_read].map(f64::from),
+    )
 }
 
 #[tokio::test]
