@@ -33,7 +33,11 @@ fn rated(hosted: &Hosted, jev: &str, args: &[&str]) -> Ran {
 
 fn routed(machine: &Machine) -> Vec<String> {
     let record = machine.run(&["log", "1", "--json"]).exits(0).json_lines();
-    record.iter().filter(|it| it["kind"] == "routed").map(|it| text(it, "model").into()).collect()
+    let routes = record.iter().filter(|it| it["kind"] == "routed");
+    let mut routes = Vec::from_iter(routes.map(|it| (text(it, "stage"), text(it, "model"))));
+    // A fix that no test proves goes back to its implementer once.
+    routes.dedup();
+    routes.into_iter().map(|(_, model)| model.into()).collect()
 }
 
 fn hosted() -> Hosted {

@@ -36,7 +36,7 @@ fn the_api_key_takes_over_mid_task_and_hands_back_after_the_reset() {
     let model = ScriptedModel::choosing(move |request| {
         let now = Timestamp::now().as_second();
         if request.stage() == Stage::Plan {
-            return Step::Answer(json!({"kind": "bugfix", "summary": "Mend it."}));
+            return Step::Answer(json!({"kind": "chore", "summary": "Mend it."}));
         }
         let reset = *resets.get_or_init(|| now + LIMIT_SECONDS);
         match request.credential.as_deref() {
