@@ -57,6 +57,8 @@ impl Rule {
         }
         let text =
             file.raw().trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        // After `##`, a no-break space would silently turn a rule into plain text.
+        let text = text.replace("##\u{a0}", "## ");
         let headings = Parser::new(&text).into_offset_iter().filter_map(|(event, range)| {
             let own_line = text[..range.start]
                 .trim_end_matches(' ')

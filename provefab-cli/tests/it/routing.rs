@@ -167,7 +167,7 @@ fn a_migration_gets_its_check_a_frontier_reviewer_the_label_and_the_risk_section
     machine.only_settings(&(catalogue(machine) + &expert + &hosted.entry(GATE) + risk));
     hosted.github.commit(
         "trunk",
-        &[(".provefab/rules.md", "## R1: Never drop a column\r\npaths: migrations/**\r\n")],
+        &[(".provefab/rules.md", "##\u{a0}R1: Never drop a column\r\npaths: migrations/**\r\n")],
     );
     machine.does("implement", "mkdir migrations; echo 'CREATE TABLE t (a)' > migrations/1.sql");
     machine.does("review", "echo \"$prompt\" | grep -q 'Never drop a column'");
