@@ -19,3 +19,18 @@ if ! { command -v podman && command -v runc; } >/dev/null; then
   apt-get update --quiet=2
   DEBIAN_FRONTEND=noninteractive apt-get install --quiet=2 --yes --no-install-recommends podman runc uidmap
 fi
+
+if [ ! -e "$prefix/image.tar" ]; then
+  programs=$(for name in sh bash perl cat chmod cmp cp env find grep head id ln ls mkdir mknod mv rm sed \
+    seq setsid sleep sort stat touch tr truncate wc yes; do echo "/usr/bin/$name"; done)
+  # shellcheck disable=SC2086
+  libraries=$(ldd $programs | grep -o '\s/[^ ]*' | sort -u)
+  root=$(mktemp -d)
+  mkdir -p "$root"/{etc,tmp,usr/bin}
+  ln -s usr/bin "$root/bin"
+  # shellcheck disable=SC2086
+  cp --parents --dereference --recursive $programs $libraries /usr/lib/*/perl-base "$root"
+  chmod 755 "$root"
+  tar --create --file "$prefix/image.tar" --directory "$root" .
+  rm -r "$root"
+fi

@@ -12,10 +12,7 @@ use provefab_core::{
     settings::{Gate, Model, RepoSettings},
     text::Redactor,
 };
-use provefab_sandbox::{
-    Git, History, Remote, Repository, RepositoryOptions, Source,
-    isolation::{self, Native},
-};
+use provefab_sandbox::{Git, History, Remote, Repository, RepositoryOptions, Source, isolation};
 use provefab_trackers::{
     InvalidUrl, SqliteStore,
     github::{GitHub, IssueUrl, Site},
@@ -74,7 +71,7 @@ pub struct Assembly {
     home: Home,
     secrets: Secrets,
     workers: provefab_workers::Host,
-    runtime: Arc<Native>,
+    account: isolation::Host,
     connections: HashMap<Site, (GitHub, SecretString)>,
 }
 
@@ -95,7 +92,7 @@ impl Assembly {
             home: home.clone(),
             workers: worker_host(logins, &secrets)?,
             secrets,
-            runtime: Arc::new(Native::new(account)),
+            account,
             connections: HashMap::new(),
         })
     }
@@ -248,7 +245,9 @@ impl Assembly {
             secrets: self.secrets.all().into_iter().chain(tokens).collect(),
             evidence: repo.evidence.clone(),
         };
-        let code = Arc::new(Repository::new(history, self.runtime.clone(), options));
+        let account = isolation::Host { secrets: options.secrets.clone(), ..self.account.clone() };
+        let runtime = isolation::runtime(account, &repo.sandbox);
+        let code = Arc::new(Repository::new(history, runtime, options));
         let defaults = RepoSettings::new(repo.slug.clone(), gates);
         let settings = RepoSettings {
             label: repo.label.clone().unwrap_or(defaults.label),

@@ -1,9 +1,13 @@
 //! `provefab sandbox run`: one command, isolated as a gate would be.
 
-use std::{env, path, time::Duration};
+use std::{
+    env,
+    path::{self, Path, PathBuf},
+    time::Duration,
+};
 
 use provefab_core::ports::sandbox::{Command, Exit};
-use provefab_sandbox::isolation::{Host, Native, Policy, Runtime, SandboxSettings};
+use provefab_sandbox::isolation::{self, Host, Policy, SandboxSettings};
 
 use crate::{
     args::SandboxRun,
@@ -26,15 +30,20 @@ pub(super) fn run(args: SandboxRun) -> Result<u8> {
         deny_read: deny_read.map_err(|error| refused(&format_args!("--deny-read: {error}")))?,
         ..SandboxSettings::default()
     };
-    let policy = Policy { settings, ..Policy::in_place(folder) };
+    let policy = Policy {
+        settings,
+        read_only: git_folder_of_worktree(&folder).into_iter().collect(),
+        ..Policy::in_place(folder)
+    };
     let mut host = Host::new(env::vars_os());
     host.hidden.extend(Home::from_environment().map(|home| home.path().to_owned()));
     let command = Command::new(args.command, args.timeout.map_or(NO_TIMEOUT, |period| period.0));
 
+    let sandbox = isolation::runtime(host, &policy.settings);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let ended = runtime
         .map_err(|error| refused(&error))?
-        .block_on(async { Native::new(host).open(policy).await?.run_attached(command).await });
+        .block_on(async { sandbox.open(policy).await?.run_attached(command).await });
     Ok(match ended.map_err(|fault| refused(&fault))? {
         Exit::Code(code) => code as u8,
         Exit::Signal(signal) => exit::SIGNALLED.wrapping_add(signal as u8),
@@ -47,4 +56,13 @@ pub(super) fn run(args: SandboxRun) -> Result<u8> {
             exit::SIGNALLED + SIGKILL
         }
     })
+}
+
+/// The git directory, if `folder` is a linked worktree.
+fn git_folder_of_worktree(folder: &Path) -> Option<PathBuf> {
+    folder.join(".git").is_file().then_some(())?;
+    let repository = git2::Repository::open(folder).ok().filter(git2::Repository::is_worktree)?;
+    // An earlier command may have written that file, so the repository must name this folder too.
+    let worktree = git2::Worktree::open_from_repository(&repository).ok()?;
+    (worktree.path().canonicalize().ok()? == folder).then(|| repository.commondir().to_owned())
 }

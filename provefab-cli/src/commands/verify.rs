@@ -1,11 +1,11 @@
 //! `provefab verify`: evidence for the change in a checkout.
 
-use std::{env, fs, path::Path, sync::Arc};
+use std::{env, fs, path::Path};
 
 use provefab_core::evidence::{Report, Verdict};
 use provefab_sandbox::{
     evidence::{Verification, Verifier, export, read_policy},
-    isolation::{Host, Native},
+    isolation::{self, Host},
 };
 
 use super::analyze::locate;
@@ -24,6 +24,7 @@ pub(super) async fn run(home: Home, args: Verify) -> Result<u8> {
     args.report.iter().chain(&args.mutation_report).try_for_each(|path| check_place(path))?;
     let stop = signals::stop_request()?;
     let (clone, repo) = locate(&home, &args.change).await?;
+    let sandbox = repo.as_ref().map(|repo| repo.sandbox.clone()).unwrap_or_default();
     let policy = match &args.policy {
         Some(path) => {
             Some(read_policy(&fs::read_to_string(path).map_err(cannot("read", path))?, path)?)
@@ -42,7 +43,7 @@ pub(super) async fn run(home: Home, args: Verify) -> Result<u8> {
         ..Verification::new(clone.root())
     };
     home.create()?;
-    let runtime = Arc::new(Native::new(Host::new(env::vars_os()).hiding(home.path())));
+    let runtime = isolation::runtime(Host::new(env::vars_os()).hiding(home.path()), &sandbox);
     let verifier = Verifier::new(assembly::git(), runtime, home.path().join("evidence"));
     let story = Story::begin();
     let tell = async {

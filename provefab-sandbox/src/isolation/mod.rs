@@ -24,6 +24,7 @@ mod account;
 mod host;
 mod native;
 mod output;
+mod outside;
 mod paths;
 mod policy;
 mod protection;
@@ -44,8 +45,20 @@ use provefab_core::{
 
 pub use host::Host;
 pub use native::{Native, init};
+pub use outside::{Container, Srt};
 pub use policy::{Layers, Network, Policy, TREE, Tree};
 pub use settings::{RuntimeChoice, SandboxSettings};
+
+/// The runtime that `settings` choose, for this account. Keep it for many views.
+pub fn runtime(host: Host, settings: &SandboxSettings) -> Arc<dyn Runtime> {
+    match &settings.runtime {
+        RuntimeChoice::Native => Arc::new(Native::new(host)),
+        RuntimeChoice::Srt(executable) => Arc::new(Srt::new(host, executable.clone())),
+        RuntimeChoice::Container => {
+            Arc::new(Container::new(host, settings.image.clone().unwrap_or_default()))
+        }
+    }
+}
 
 /// A way to carry out a [`Policy`].
 ///

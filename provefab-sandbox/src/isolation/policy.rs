@@ -75,7 +75,8 @@ pub enum Tree {
 ///
 /// No folder may lie inside another, or be changed from outside while the view is open. A path that
 /// a command deletes from a lower folder leaves a whiteout in the upper one: a character device
-/// numbered 0, which goes on hiding that path when the folder is used in a later view.
+/// numbered 0 or, where none can be stored, a named pipe. It goes on hiding that path when the folder
+/// is used in a later view.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Layers {
     /// The folders that are only read, topmost first. Any number of views may share them.

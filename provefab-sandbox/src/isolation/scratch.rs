@@ -1,8 +1,9 @@
 //! A view's folder on disk, which is removed when it closes, or else by the next view.
 
 use std::{
-    fs::{self, File},
+    fs::{self, File, Permissions},
     io,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -24,7 +25,13 @@ impl Scratch {
         let entries = fs::read_dir(parent)?.flatten();
         let views = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX));
         let dead: Vec<_> = views.flat_map(|entry| Self::lock(entry.path())).collect();
-        let own = Self::lock(tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?.keep());
+        let own = Self::lock(
+            tempfile::Builder::new()
+                .prefix(PREFIX)
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(parent)?
+                .keep(),
+        );
         drop(turn);
         drop(dead);
         own

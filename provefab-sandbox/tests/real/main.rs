@@ -2,12 +2,18 @@
 
 mod export;
 #[cfg(target_os = "linux")]
+#[allow(dead_code, reason = "the other suite uses the rest")]
+#[path = "../it/isolation/mod.rs"]
 mod isolation;
 mod lfs;
+#[cfg(target_os = "linux")]
+mod native;
 #[allow(dead_code, reason = "the other suite uses the rest")]
 #[path = "../it/project.rs"]
 mod project;
 mod rewrites;
+#[cfg(target_os = "linux")]
+mod runtimes;
 #[path = "../it/sample_report.rs"]
 mod sample_report;
 mod stacks;

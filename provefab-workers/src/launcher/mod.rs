@@ -98,7 +98,8 @@ impl Launcher<'_> {
             lines: Some(lines),
             ..self.confined(request, &profile, &scratch.home)
         };
-        command.hosts.push(bridge.address.to_string());
+        // SRT on macOS opens only the first loopback port directly.
+        command.hosts.insert(0, bridge.address.to_string());
         command.hosts.extend(base_url.as_ref().map(authority));
         let launch = Launch {
             host,

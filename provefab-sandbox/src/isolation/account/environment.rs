@@ -1,6 +1,6 @@
 //! The allow-list of variables.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use super::{
     Account,
@@ -51,8 +51,20 @@ const PLAIN: &[&str] = &[
     "UV_NATIVE_TLS",
 ];
 
+const FIXED: &[(&str, &str)] = &[
+    ("TMPDIR", "/tmp"),
+    // The cache and the tree are different mounts, and uv warns at each failed hard link.
+    ("UV_LINK_MODE", "copy"),
+    // tar takes root for able to give files away, and fails when it is not.
+    ("TAR_OPTIONS", "--no-same-owner"),
+];
+
+/// The caches in which a version manager also keeps its programs.
+const HOLD_PROGRAMS: &[&str] =
+    &["MISE_DATA_DIR", "RUSTUP_HOME", "UV_PYTHON_INSTALL_DIR", "VOLTA_HOME"];
+
 impl Account {
-    pub(super) fn search_path(&self) -> &str {
+    pub fn search_path(&self) -> &str {
         self.host.env.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str)
     }
 
@@ -66,17 +78,42 @@ impl Account {
                 env.insert(name.clone(), value.clone());
             }
         }
-        let fixed = [
-            ("HOME", &*self.home.to_string_lossy()),
-            ("PATH", self.search_path()),
-            ("TMPDIR", "/tmp"),
-            // The cache and the tree are different mounts, and uv warns at each failed hard link.
-            ("UV_LINK_MODE", "copy"),
-            // tar takes root for able to give files away, and fails when it is not.
-            ("TAR_OPTIONS", "--no-same-owner"),
-        ];
-        env.extend(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        let own = [("HOME", &*self.home.to_string_lossy()), ("PATH", self.search_path())];
+        env.extend(own.iter().chain(FIXED).map(|&(name, value)| (name.into(), value.into())));
         env
+    }
+
+    /// The variables of a command whose home is not at the account's path. The toolchains stay
+    /// where the host has them, and the caches move to that home.
+    pub fn environment_away_from_home(&self, network: Network) -> BTreeMap<String, String> {
+        let mut env = self.environment(network);
+        env.retain(|name, _| !name.starts_with("XDG_") && name != "GOPATH");
+        for place @ (variable, _) in CACHES.iter().chain(INSTALLS) {
+            let (Some(name), folder) = (variable, self.place(place)) else { continue };
+            if (INSTALLS.contains(place) || HOLD_PROGRAMS.contains(name)) && folder.exists() {
+                env.insert(name.to_string(), folder.to_string_lossy().into());
+            } else {
+                env.remove(*name);
+            }
+        }
+        env
+    }
+
+    /// The variables that still mean something among an image's toolchains.
+    pub fn environment_in_an_image(&self, network: Network) -> BTreeMap<String, String> {
+        let mut env = self.environment(network);
+        let carried = ["GONOPROXY", "GONOSUMDB", "GOPRIVATE", "PIP_TRUSTED_HOST", "TZ"];
+        env.retain(|name, _| {
+            let fixed = FIXED.iter().any(|(fixed, _)| fixed == name);
+            fixed || is_mirror(name) || CERTIFICATES.iter().chain(&carried).any(|it| it == name)
+        });
+        env
+    }
+
+    /// The paths that those variables name.
+    pub fn certificates_and_local_mirrors(&self) -> Vec<PathBuf> {
+        let certificates = CERTIFICATES.iter().filter_map(|name| self.path_in(name));
+        certificates.chain(self.local_mirrors()).filter(|path| path.exists()).collect()
     }
 
     fn allows(&self, name: &str) -> bool {

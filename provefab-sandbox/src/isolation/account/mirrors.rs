@@ -56,6 +56,8 @@ const FILES: &[&str] = &[
 pub struct Config {
     /// Where commands find it.
     pub at: PathBuf,
+    /// Where a home folder at another path has it, relative to that folder.
+    pub usual: PathBuf,
     text: String,
 }
 
@@ -84,7 +86,11 @@ impl Account {
             let real = Links::default().follow(&path);
             if !self.hidden.iter().any(|hidden| real.starts_with(hidden)) {
                 let at = self.links.follow(folder).join(name);
-                self.configs.push(Config { at, text: without_tokens(&text) });
+                let usual = (file.replace("$cargo", ".cargo").replace("$config", ".config"))
+                    .replace("/etc/pip.conf", ".config/pip/pip.conf")
+                    .replace("/etc/", ".config/")
+                    .into();
+                self.configs.push(Config { at, usual, text: without_tokens(&text) });
             }
         }
     }

@@ -124,7 +124,7 @@ impl Account {
     }
 
     /// The value of the variable `name`, if it is an absolute path.
-    fn path_in(&self, name: &str) -> Option<PathBuf> {
+    pub fn path_in(&self, name: &str) -> Option<PathBuf> {
         self.host.env.get(name).map(PathBuf::from).filter(|path| path.is_absolute())
     }
 

@@ -101,6 +101,17 @@ impl Account {
         self.links = links;
     }
 
+    /// The host's downloads that tools can use read-only, each with its usual place in a home folder.
+    pub fn downloads(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
+        let places = [
+            (".cargo/registry", self.expand("$cargo/registry")),
+            (".cargo/git", self.expand("$cargo/git")),
+            ("go/pkg/mod", self.place(&(Some("GOMODCACHE"), "go/pkg/mod"))),
+            (".cache/node/corepack", self.place(&(Some("COREPACK_HOME"), "$cache/node/corepack"))),
+        ];
+        places.into_iter().filter_map(|(usual, folder)| Some((usual, folder.canonicalize().ok()?)))
+    }
+
     /// Whether every sandbox shows `path` anyway.
     pub fn is_system(&self, path: &Path) -> bool {
         !path.starts_with(&self.home) && SYSTEM.iter().any(|system| path.starts_with(system))
@@ -111,7 +122,7 @@ impl Account {
             || self.toolchains.iter().chain(&self.caches).any(|up| path.starts_with(up))
     }
 
-    fn place(&self, (variable, usual): &(Option<&str>, &str)) -> PathBuf {
+    pub(super) fn place(&self, (variable, usual): &(Option<&str>, &str)) -> PathBuf {
         variable.and_then(|name| self.path_in(name)).unwrap_or_else(|| self.expand(usual))
     }
 

@@ -9,6 +9,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use provefab_core::Fault;
 
+#[cfg(target_os = "linux")]
+pub(super) use linux::confined;
+
 use super::{Host, Policy, Runtime, View};
 
 /// Lets this program serve as the launcher of [`Native`] sandboxes. Call it first in `main`, before
@@ -78,9 +81,7 @@ impl Runtime for Native {
     #[cfg(not(target_os = "linux"))]
     async fn open(&self, _: Policy) -> Result<Arc<dyn View>, Fault> {
         Err(Fault::Permanent(
-            "the native sandbox needs Linux, and nothing runs without a sandbox: \
-             run Provefab on Linux, or in a Linux virtual machine"
-                .into(),
+            "the native sandbox needs Linux: set `runtime` to `srt` or `container`".into(),
         ))
     }
 }

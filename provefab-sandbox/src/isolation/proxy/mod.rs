@@ -1,6 +1,6 @@
 //! A command's only ways out: an HTTP proxy with an allow-list, and forwarded loopback ports.
 //!
-//! Both serve listeners that were opened inside the sandbox, so the host has no port for them.
+//! The native runtime opens their listeners inside the sandbox, so the host has no port for them.
 
 mod request;
 mod rules;
@@ -15,12 +15,13 @@ use std::{
 };
 
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt, BufReader, copy, copy_bidirectional},
-    net::{TcpListener, TcpStream, lookup_host},
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, copy, copy_bidirectional},
+    net::{TcpListener, TcpStream, UnixListener, UnixStream, lookup_host},
     sync::Semaphore,
     task::JoinSet,
     time::{sleep, timeout},
 };
+use tokio_util::either::Either;
 
 use request::{Request, read_head};
 pub(super) use rules::Rules;
@@ -54,6 +55,20 @@ pub(super) struct Proxy {
     pub used: Arc<HostsUsed>,
 }
 
+enum Listener {
+    Port(TcpListener),
+    Socket(UnixListener),
+}
+
+impl Listener {
+    async fn accept(&self) -> io::Result<Either<TcpStream, UnixStream>> {
+        match self {
+            Self::Port(listener) => Ok(Either::Left(listener.accept().await?.0)),
+            Self::Socket(listener) => Ok(Either::Right(listener.accept().await?.0)),
+        }
+    }
+}
+
 /// The status line and text that tell a command why it was not connected.
 struct Refusal(&'static str, String);
 
@@ -80,6 +95,7 @@ pub(super) fn variables(address: SocketAddr) -> BTreeMap<String, String> {
 
 impl Proxy {
     /// The addresses to listen on inside the sandbox.
+    #[cfg(target_os = "linux")]
     pub fn addresses(&self) -> BTreeSet<SocketAddr> {
         let forwards = self.rules.forwards().flat_map(|target| {
             target.loopback().into_iter().map(|address| SocketAddr::new(address, target.port))
@@ -96,9 +112,21 @@ impl Proxy {
         let mut tasks = JoinSet::new();
         for listener in listeners {
             listener.set_nonblocking(true)?;
-            tasks.spawn(self.clone().accept(TcpListener::from_std(listener)?, slots.clone()));
+            let listener = Listener::Port(TcpListener::from_std(listener)?);
+            tasks.spawn(self.clone().accept(listener, slots.clone()));
         }
         Ok(tasks)
+    }
+
+    /// Serves the proxy alone on a socket, until the result is dropped.
+    pub fn serve_socket(
+        self: &Arc<Self>,
+        listener: std::os::unix::net::UnixListener,
+    ) -> io::Result<JoinSet<()>> {
+        listener.set_nonblocking(true)?;
+        let listener = Listener::Socket(UnixListener::from_std(listener)?);
+        let slots = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+        Ok(JoinSet::from_iter([self.clone().accept(listener, slots)]))
     }
 
     /// Where a command finds the proxy, if it needs one.
@@ -108,18 +136,22 @@ impl Proxy {
         Some((Ipv4Addr::LOCALHOST, port).into())
     }
 
-    async fn accept(self: Arc<Self>, listener: TcpListener, slots: Arc<Semaphore>) {
+    async fn accept(self: Arc<Self>, listener: Listener, slots: Arc<Semaphore>) {
         let mut connections = JoinSet::new();
         while let Ok(slot) = slots.clone().acquire_owned().await {
             while connections.try_join_next().is_some() {}
-            let Ok((client, _)) = listener.accept().await else {
+            let Ok(client) = listener.accept().await else {
                 // Out of descriptors: some come back as connections end.
                 sleep(Duration::from_millis(50)).await;
                 continue;
             };
             let proxy = self.clone();
             connections.spawn(async move {
-                if let Err(error) = proxy.connection(client).await {
+                let served = match client {
+                    Either::Left(client) => proxy.connection(client).await,
+                    Either::Right(client) => proxy.answer(BufReader::new(client)).await,
+                };
+                if let Err(error) = served {
                     tracing::debug!(%error, "a sandbox's connection broke");
                 }
                 drop(slot);
@@ -141,7 +173,10 @@ impl Proxy {
         copy_bidirectional(&mut client, &mut server).await.map(drop)
     }
 
-    async fn answer(&self, mut client: BufReader<TcpStream>) -> io::Result<()> {
+    async fn answer(
+        &self,
+        mut client: BufReader<impl AsyncRead + AsyncWrite + Unpin>,
+    ) -> io::Result<()> {
         let request = read_head(&mut client).await.and_then(|head| Request::parse(&head));
         let opened = match &request {
             Some(request) => self.open(request).await,

@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 
 use super::{
     Kit,
-    kit::{PATIENCE, passes, read, shell, write},
+    kit::{PATIENCE, list, passes, read, shell, write},
 };
 
 pub async fn the_status_is_the_commands_own(kit: Kit) {
@@ -122,4 +122,21 @@ pub async fn tokens_and_the_callers_secrets_are_redacted(mut kit: Kit) {
     assert_eq!(passes(&*kit.open().await, command).await, "[redacted] [redacted]\n");
     assert_eq!(received.recv().await.unwrap(), "[redacted] [redacted]");
     assert_eq!(read(log), "[redacted] [redacted]\n".repeat(2));
+}
+
+/// For runtimes that tell a signal only as a shell does.
+pub async fn a_shell_reports_the_status(kit: Kit) {
+    let view = kit.open().await;
+    let cases = [
+        (shell("exit 1"), Exit::Code(1)),
+        (shell("exit 125"), Exit::Code(125)),
+        (shell("kill -TERM $$"), Exit::Code(128 + 15)),
+        (Command::new(["no-such-program"], PATIENCE), Exit::Code(127)),
+        (Command::shell("trap 'exit 0' TERM; sleep 600", Duration::from_secs(2)), Exit::TimedOut),
+    ];
+    for (command, exit) in cases {
+        let argv = command.argv.clone();
+        assert_eq!(view.run(command).await.unwrap().exit, exit, "{argv:?}");
+    }
+    assert_eq!(list(&kit.tree), [""; 0]);
 }

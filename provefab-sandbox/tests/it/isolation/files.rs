@@ -9,7 +9,7 @@ use super::{
     kit::{list, passes, read, shell, write},
 };
 
-pub async fn writes_stay_inside(mut kit: Kit) {
+pub async fn writes_stay_in_the_tree(mut kit: Kit) {
     write(kit.top.join("shown/file"), "old");
     kit.policy.settings.allow_read = vec![kit.top.join("shown")];
     kit.inside(
@@ -25,7 +25,11 @@ pub async fn writes_stay_inside(mut kit: Kit) {
     kit.blocks("echo new > ../../shown/file").await;
     kit.blocks("chmod 600 ../../shown/file").await;
     kit.blocks("ln -sf ../../shown/file link && echo new > link").await;
-    kit.inside("for place in / /etc /usr /dev /sys; do test ! -w $place || exit; done").await;
+    kit.inside("for place in / /etc /usr /sys; do test ! -w $place || exit; done").await;
+}
+
+pub async fn the_devices_cannot_be_replaced(kit: Kit) {
+    kit.inside("test -w /dev/null && test ! -w /dev").await;
 }
 
 pub async fn a_reading_command_cannot_write_the_tree(kit: Kit) {
@@ -55,8 +59,12 @@ pub async fn protected_paths_cannot_change(mut kit: Kit) {
         kit.outside("rm -rf ./* && mkdir -p a/b tests && echo old > a/b/file");
         kit.blocks(attempt).await;
     }
-    // The folders above it are still of use: a rename into them keeps the file's identity.
-    kit.outside("rm -rf ./* && mkdir -p a/b tests && echo old > a/b/file");
+}
+
+/// A rename into the folders above a protected path keeps the file's identity.
+pub async fn pinned_folders_are_still_of_use(mut kit: Kit) {
+    kit.policy.settings.protected_paths = vec!["a/b/file".into()];
+    kit.outside("mkdir -p a/b tests && echo old > a/b/file");
     kit.inside("touch new && ln new same && mv new a/b && test same -ef a/b/new").await;
 }
 
@@ -103,6 +111,12 @@ pub async fn git_and_agent_settings_are_read_only(kit: Kit) {
     kit.blocks("mv .git moved").await;
     write(kit.tree.join(".git"), "gitdir: elsewhere");
     kit.blocks("echo new > .git").await;
+}
+
+pub async fn planted_links_show_nothing(kit: Kit) {
+    write(kit.top.join("outside/file"), "CANARY");
+    symlink(kit.top.join("outside"), kit.tree.join(".git")).unwrap();
+    kit.blocks("grep CANARY .git/file").await;
 }
 
 pub async fn planted_links_redirect_nothing(mut kit: Kit) {

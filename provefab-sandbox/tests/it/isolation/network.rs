@@ -42,7 +42,7 @@ async fn ask(view: &dyn View, hosts: &[&str], line: &str) -> String {
     passes(view, Command { stdin, hosts, ..shell("./probe talk ${https_proxy##*:}") }).await
 }
 
-pub async fn the_loopback_is_private(mut kit: Kit) {
+pub async fn the_hosts_loopback_is_unreachable(kit: Kit) {
     kit.build_probe();
     let port = echo_server().await;
     let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
@@ -56,9 +56,13 @@ pub async fn the_loopback_is_private(mut kit: Kit) {
             .await,
         "lo:\n"
     );
+}
 
+pub async fn the_loopback_can_be_turned_off(mut kit: Kit) {
+    kit.build_probe();
+    kit.inside("./probe serve 8080").await;
     kit.policy.settings.allow_local_network = Some(false);
-    kit.inside(&format!("! ./probe serve {port}")).await;
+    kit.inside("! ./probe serve 8080").await;
 }
 
 pub async fn host_sockets_and_pipes_are_unreachable(mut kit: Kit) {

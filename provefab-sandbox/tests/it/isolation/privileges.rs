@@ -4,12 +4,17 @@ use std::{os::fd::AsRawFd, process};
 
 use super::Kit;
 
-pub async fn variables_are_allow_listed(mut kit: Kit) {
+pub async fn variables_do_not_leak(mut kit: Kit) {
     kit.set("GH_TOKEN", "CANARY");
-    kit.set("LC_ALL", "C");
     kit.policy.env.extend([("PLAIN".into(), "a b".into()), ("CI".into(), "false".into())]);
     kit.blocks("env | grep CANARY").await;
-    assert_eq!(kit.inside("echo $LC_ALL $PLAIN $CI").await, "C a b true\n");
+    kit.inside("! grep -s CANARY /proc/[0-9]*/environ | grep .").await;
+    assert_eq!(kit.inside("echo $PLAIN $CI").await, "a b true\n");
+}
+
+pub async fn the_locale_is_kept_and_init_is_closed(mut kit: Kit) {
+    kit.set("LC_ALL", "C");
+    assert_eq!(kit.inside("echo $LC_ALL").await, "C\n");
     kit.inside("cat /proc/self/environ && ! cat /proc/1/environ && ! ls /proc/1/fd/0/").await;
 }
 
@@ -32,12 +37,28 @@ pub async fn host_processes_are_out_of_reach(kit: Kit) {
     assert!(waiting.wait().unwrap().success());
 }
 
-pub async fn there_are_no_privileges_to_gain(kit: Kit) {
+pub async fn there_are_no_capabilities(kit: Kit) {
     let status = kit.inside("cat /proc/self/status").await;
-    for set in ["CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"] {
+    for set in ["CapInh", "CapPrm", "CapEff", "CapAmb"] {
         assert!(status.contains(&format!("{set}:\t0000000000000000")), "{status}");
     }
     assert!(status.contains("NoNewPrivs:\t1"), "{status}");
+    // Root can make a device, and open a kernel setting for writing. Nothing is written.
+    for script in ["mknod null c 1 3", "true >> /proc/sys/vm/swappiness"] {
+        if rustix::process::geteuid().is_root() {
+            kit.blocks(script).await;
+        } else {
+            kit.inside(&format!("! {script}")).await;
+        }
+    }
+}
+
+pub async fn no_user_namespace_can_be_made(kit: Kit) {
+    kit.build_probe();
+    kit.blocks("./probe unshare").await;
+}
+
+pub async fn there_are_no_privileges_to_gain(kit: Kit) {
     kit.blocks("grep -q 'CapBnd:.*[1-9a-f]' /proc/self/status").await;
     kit.inside("mknod pipe p && ! mknod null c 1 3").await;
     kit.inside("! grep -v nosuid /proc/self/mounts").await;

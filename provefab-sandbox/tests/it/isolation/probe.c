@@ -60,8 +60,7 @@ static long take(const char *megabytes) {
 }
 
 static long attempt(char **argv) {
-    if (IS("take")) return take(argv[2]) < 0 ? -1 : usleep(300000);
-    if (IS("hold")) return take(argv[2]) < 0 ? -1 : pause();
+    if (IS("take")) return take(argv[2]) < 0 ? -1 : usleep(300000 + atoi(argv[3]) * 1000000);
     if (IS("share")) return take(argv[2]) < 0 || fork() < 0 || fork() < 0 ? -1 : usleep(300000);
     if (IS("stream")) return open_socket(argv[2], SOCK_STREAM, (void *)connect);
     if (IS("talk")) return talk(open_socket(argv[2], SOCK_STREAM, (void *)connect));

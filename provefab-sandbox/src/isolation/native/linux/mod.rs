@@ -17,5 +17,5 @@ mod run;
 mod view;
 mod wire;
 
-pub use launcher::init;
+pub use launcher::{guest::confined, init};
 pub use view::NativeView;

@@ -43,7 +43,7 @@ impl NativeView {
     pub async fn open(account: Arc<LazyAccount>, policy: Policy) -> Result<Self, Fault> {
         blocking(move || {
             // It loads and makes its namespaces while this thread works out its plan.
-            let holder = Holder::start(&account.host)?;
+            let mut holder = Holder::start(&account.host)?;
             let account = account.get();
             let layout = Layout::new(account, &policy)?;
             holder.open(&layout.view)?;
@@ -107,7 +107,7 @@ impl View for NativeView {
 
     async fn close(&self) -> Result<(), Fault> {
         let holder = self.holder.clone();
-        blocking(move || holder.close()).await
+        blocking(move || holder.close(true)).await
     }
 }
 
@@ -115,6 +115,8 @@ impl View for NativeView {
 struct Holder {
     control: Channel,
     process: Mutex<Option<Child>>,
+    /// Whether it has folders to save or remove when it closes.
+    uses_disk: bool,
 }
 
 impl Holder {
@@ -134,10 +136,11 @@ impl Holder {
             .stderr(Stdio::null())
             .spawn()
             .step("start its launcher")?;
-        Ok(Self { control, process: Mutex::new(Some(process)) })
+        Ok(Self { control, process: Mutex::new(Some(process)), uses_disk: false })
     }
 
-    fn open(&self, plan: &ViewPlan) -> Result<(), Fault> {
+    fn open(&mut self, plan: &ViewPlan) -> Result<(), Fault> {
+        self.uses_disk = plan.scratch.is_some();
         let plan = wire::pack(plan).step("write its plan")?;
         let sent = self.control.send(&Message::Open, &[plan.as_fd()]);
         match sent.and_then(|()| self.control.receive(RecvFlags::empty())) {
@@ -147,10 +150,11 @@ impl Holder {
         }
     }
 
-    fn close(&self) -> Result<(), Fault> {
+    fn close(&self, wait: bool) -> Result<(), Fault> {
         let mut process = self.process.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(process) = process.take() else { return Ok(()) };
-        let outcome = self.control.finish();
+        self.control.hang_up();
+        let outcome = if wait { self.control.finish() } else { Ok(()) };
         let mut leaving = LEAVING.lock().unwrap_or_else(PoisonError::into_inner);
         leaving.push(process);
         leaving.retain_mut(|holder| matches!(holder.try_wait(), Ok(None)));
@@ -160,7 +164,8 @@ impl Holder {
 
 impl Drop for Holder {
     fn drop(&mut self) {
-        if let Err(fault) = self.close() {
+        // No command is running: each borrows its view.
+        if let Err(fault) = self.close(self.uses_disk) {
             tracing::warn!(%fault, "a view did not close cleanly");
         }
     }

@@ -1,6 +1,11 @@
 //! The holder: it mounts a view's overlays once, and forks a supervisor for each command.
 
-use std::{fs, io, os::fd::OwnedFd, path::Path};
+use std::{
+    fs,
+    io::{self, PipeReader, PipeWriter},
+    os::fd::{AsFd, OwnedFd},
+    path::Path,
+};
 
 use provefab_core::Fault;
 use rustix::{
@@ -31,12 +36,16 @@ pub fn serve() {
     let control = Channel(sys::own_stdin());
     let _ = rustix::thread::set_name(c"provefab-view");
     // The caller works out the plan meanwhile, and must get the answer after it has sent it.
-    let filter = closed
+    let supervisors = closed
         .privileged_step("close inherited descriptors")
         .and_then(|()| enter_namespaces())
-        .and_then(|()| Filter::compile());
+        .and_then(|()| Supervisors::new())
+        // A network namespace is slow to make, so the first is made while the overlays are mounted.
+        .and_then(|supervisors| Ok((supervisors.start()?, supervisors)));
     let outcome = match receive_plan(&control) {
-        Ok(Some(plan)) => filter.and_then(|filter| hold(&control, &plan, &filter)),
+        Ok(Some(plan)) => {
+            supervisors.and_then(|(first, rest)| hold(&plan, || rest.serve(&control, first)))
+        }
         refused_or_failed => refused_or_failed.map(drop),
     };
     control.conclude(outcome);
@@ -49,7 +58,7 @@ fn receive_plan(control: &Channel) -> Result<Option<ViewPlan>, Fault> {
     file.map(wire::unpack).transpose().step("read its plan")
 }
 
-fn hold(control: &Channel, plan: &ViewPlan, filter: &Filter) -> Result<(), Fault> {
+fn hold(plan: &ViewPlan, run_commands: impl FnOnce() -> Result<(), Fault>) -> Result<(), Fault> {
     let scratch = plan
         .scratch
         .as_deref()
@@ -70,7 +79,7 @@ fn hold(control: &Channel, plan: &ViewPlan, filter: &Filter) -> Result<(), Fault
     }
     plan.protected.iter().try_for_each(|path| protection::check(&plan.tree, path))?;
 
-    let served = run_commands(control, filter);
+    let served = run_commands();
     // Each unmount waits for every processor, so the overlays that touch no disk are left to go
     // with the namespace.
     (0..plan.overlays.len()).filter(|&it| on_disk(it)).for_each(|it| mounts::detach(&staged(it)));
@@ -101,25 +110,47 @@ fn remove(tree: &Path, path: &Path) -> io::Result<()> {
     }
 }
 
-/// Returns once the caller has hung up and every command has ended.
-fn run_commands(control: &Channel, filter: &Filter) -> Result<(), Fault> {
-    // Supervisors watch this pipe, which closes when the view does or this process dies.
-    let (lifeline, held) = io::pipe().step("open a pipe")?;
-    sys::reap_children(true);
-    control.send(&Message::Ready, &[]).step("answer its caller")?;
+/// Starts the supervisors of a view's commands.
+struct Supervisors {
+    filter: Filter,
+    /// Supervisors watch this pipe, which closes when the view does or this process dies.
+    lifeline: (PipeReader, PipeWriter),
+}
 
-    while let Ok(Some((_, parts))) = control.receive(RecvFlags::empty()) {
-        let Ok([plan, channel, streams @ ..]) = <[OwnedFd; 5]>::try_from(parts) else { continue };
-        let channel = Channel(channel);
-        match sys::fork() {
-            Ok(None) => sys::exit_after(|| {
-                drop(held);
-                supervisor::serve(plan, channel, streams, &lifeline, filter);
-            }),
-            forked => channel.report(forked.map(drop).step("start a process")),
-        }
+impl Supervisors {
+    fn new() -> Result<Self, Fault> {
+        sys::reap_children(true);
+        Ok(Self { filter: Filter::compile()?, lifeline: io::pipe().step("open a pipe")? })
     }
-    drop(held);
-    while matches!(wait(WaitOptions::empty()), Ok(_) | Err(Errno::INTR)) {}
-    Ok(())
+
+    /// A supervisor that makes its network now, and waits on this channel for a command.
+    fn start(&self) -> Result<Channel, Fault> {
+        let (ours, theirs) = Channel::pair().step("open a socket")?;
+        if sys::fork().step("start a process")?.is_none() {
+            sys::exit_after(|| {
+                drop(ours);
+                sys::close_in_child(&self.lifeline.1);
+                supervisor::serve(theirs, &self.lifeline.0, &self.filter);
+            });
+        }
+        Ok(ours)
+    }
+
+    /// Returns once the caller has hung up and every command has ended.
+    fn serve(self, control: &Channel, first: Channel) -> Result<(), Fault> {
+        control.send(&Message::Ready, &[]).step("answer its caller")?;
+        let mut first = Some(first);
+        while let Ok(Some((_, parts))) = control.receive(RecvFlags::empty()) {
+            let Ok(parts) = <[OwnedFd; 5]>::try_from(parts) else { continue };
+            let handed = first.take().map_or_else(|| self.start(), Ok).and_then(|supervisor| {
+                let parts = parts.each_ref().map(AsFd::as_fd);
+                supervisor.send(&Message::Run, &parts).step("hand a command on")
+            });
+            let [_, channel, ..] = parts;
+            Channel(channel).report(handed);
+        }
+        drop((first, self));
+        while matches!(wait(WaitOptions::empty()), Ok(_) | Err(Errno::INTR)) {}
+        Ok(())
+    }
 }

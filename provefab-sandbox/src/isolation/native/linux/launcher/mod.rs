@@ -1,6 +1,7 @@
 //! The processes that build a sandbox. Each has a single thread, so it may fork freely.
 
 mod confine;
+pub mod guest;
 mod holder;
 mod limits;
 mod mounts;
@@ -25,6 +26,9 @@ static INIT_CALLED: AtomicBool = AtomicBool::new(false);
 pub fn init() {
     if std::env::var_os(MARK).is_some() {
         sys::exit_after(holder::serve);
+    }
+    if let Ok(writable) = std::env::var(guest::MARK) {
+        sys::exit_after(|| guest::enter(&writable));
     }
     INIT_CALLED.store(true, Ordering::Relaxed);
 }

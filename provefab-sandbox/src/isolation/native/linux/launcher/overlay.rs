@@ -47,6 +47,10 @@ pub fn mount(overlay: &Overlay, at: &Path, disk: Option<&Path>) -> Result<Option
 }
 
 fn layered(overlay: &Overlay, at: &Path, disk: Option<&Path>) -> io::Result<Option<Spilled>> {
+    // The folder is all of that already.
+    if overlay.lower.is_empty() && matches!(overlay.upper, Upper::Throwaway) && disk.is_none() {
+        return Ok(None);
+    }
     let mut lower = Vec::new();
     for (index, layer) in overlay.lower.iter().enumerate() {
         lower.extend(spill::translated(layer, at.with_extension(format!("marks-{index}")))?);

@@ -11,6 +11,7 @@ use provefab_core::{Fault, ports::sandbox::Exit};
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     io::{Errno, retry_on_intr},
+    net::RecvFlags,
     process::{
         DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit, Signal, WaitOptions, getpid,
         getrlimit, kill_process, pidfd_open, set_dumpable_behavior,
@@ -34,15 +35,16 @@ use crate::isolation::{
     step::{Step, is_shortage},
 };
 
-/// Runs one command. It is done only after the last of its processes has ended.
-pub fn serve(
-    plan: OwnedFd,
-    channel: Channel,
-    streams: [OwnedFd; 3],
-    holder: &PipeReader,
-    filter: &Filter,
-) {
-    let outcome = supervise(plan, &channel, streams, holder, filter);
+/// Runs the one command that arrives on `orders`. It is done only after the last of its processes
+/// has ended.
+pub fn serve(orders: Channel, holder: &PipeReader, filter: &Filter) {
+    let apart = sys::unshare(UnshareFlags::NEWNET | UnshareFlags::NEWIPC);
+    let Ok(Some((_, parts))) = orders.receive(RecvFlags::empty()) else { return };
+    let Ok([plan, channel, streams @ ..]) = <[OwnedFd; 5]>::try_from(parts) else { return };
+    let channel = Channel(channel);
+    let outcome = apart
+        .privileged_step("create a command's namespaces")
+        .and_then(|()| supervise(plan, &channel, streams, holder, filter));
     channel.conclude(outcome);
 }
 
@@ -59,9 +61,8 @@ fn supervise(
         .and(dup2_stderr(stderr))
         .step("connect its streams")?;
     let plan: CommandPlan = wire::unpack(plan).step("read a command's plan")?;
-    let namespaces =
-        UnshareFlags::NEWNS | UnshareFlags::NEWPID | UnshareFlags::NEWNET | UnshareFlags::NEWIPC;
-    sys::unshare(namespaces).privileged_step("create a command's namespaces")?;
+    sys::unshare(UnshareFlags::NEWNS | UnshareFlags::NEWPID)
+        .privileged_step("create a command's namespaces")?;
     open_network(&plan, channel)?;
 
     let meter = Meter::new(plan.limits, root::own_folder()?)?;

@@ -79,3 +79,9 @@ pub fn bring_up_loopback() -> io::Result<()> {
     // SAFETY: this request reads one `ifreq`.
     checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) })
 }
+
+/// Closes a forked child's copy of a descriptor that a value in its parent's frames owns.
+pub fn close_in_child(file: &impl AsRawFd) {
+    // SAFETY: the child ends in `exit_after`, so it never uses or drops that value.
+    unsafe { rustix::io::close(file.as_raw_fd()) }
+}
