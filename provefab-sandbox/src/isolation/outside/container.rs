@@ -177,7 +177,7 @@ impl Engine for Client {
         let name = text(job.control.file_name().map_or(job.control, Path::new));
         let fixed = "run --interactive --pull=never --network=none --read-only --cap-drop=ALL \
             --security-opt=no-new-privileges --security-opt=label=disable --ipc=private \
-            --log-driver=none --stop-timeout=0 --no-healthcheck --ulimit=core=0 --workdir=/";
+            --log-driver=none --stop-timeout=0 --no-healthcheck --workdir=/";
         let mut arguments: Vec<_> = fixed.split_whitespace().map(String::from).collect();
         arguments.extend([
             format!("--name={name}"),

@@ -10,6 +10,8 @@ if [ -n "$ports" ]; then
   fi
   LC_ALL=C perl -e "$relay" "$door" "$ports" </dev/null || exit
 fi
+# A core file would land in the tree, and be taken for part of the change.
+ulimit -c 0
 cd "$folder" || exit
 echo started >"$report" || exit
 

@@ -164,7 +164,7 @@ impl Ground {
         if caches.upper.is_some() || command.hosts.is_empty() && reach.write.is_empty() {
             return Ok((reach, None));
         }
-        let own = Scratch::claim(&self.scratch).step("make a home folder")?;
+        let own = Scratch::claim(&self.scratch.join("homes")).step("make a home folder")?;
         reach.home = own.path().join(HOME_LAYER);
         home::make(account, caches, *network, self.borrows, &reach.home)?;
         Ok((reach, Some(own)))

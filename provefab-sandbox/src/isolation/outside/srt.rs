@@ -115,7 +115,9 @@ impl Engine for Executable {
         read.extend(
             package.ancestors().find(|up| up.join("package.json").exists()).map(PathBuf::from),
         );
-        read.push(control.to_path_buf());
+        let sockets = control.join("srt");
+        fs::create_dir(&sockets).step("make a folder for SRT")?;
+        read.push(sockets.clone());
         match (reach.hides_tree(), reach.writes_tree) {
             (true, _) => {}
             (false, true) => write.push(reach.tree.clone()),
@@ -168,7 +170,7 @@ impl Engine for Executable {
         let path = path
             .filter(|it| it.is_absolute() && !Links::default().follow(it).starts_with(&reach.tree));
         env.insert("PATH".into(), Vec::from_iter(path.map(|it| text(&it))).join(":"));
-        env.insert("TMPDIR".into(), text(control));
+        env.insert("TMPDIR".into(), text(&sockets));
         // Without `--`, SRT takes the shell's `-c` for its own.
         let arguments = ["-s".into(), text(&file), "--".into()].into_iter().chain(argv).collect();
         Ok(Launch { arguments, env, clean_up: Vec::new() })

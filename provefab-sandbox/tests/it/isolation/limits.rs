@@ -37,8 +37,10 @@ pub async fn processes_are_limited(mut kit: Kit) {
 /// For runtimes that need a control group, which an ordinary account may lack.
 pub async fn limits_are_kept_or_refused(mut kit: Kit) {
     kit.build_probe();
-    let (hog, swarm) =
-        ("./probe take 100 1; exit 0", "(for each in $(seq 40); do sleep 9 & done); exit 0");
+    let (hog, swarm) = (
+        "./probe take 100 1; exit 0",
+        "(for each in $(seq 40); do sleep 9 & done) && sleep 1; exit 0",
+    );
     kit.inside(&format!("({hog}); {swarm}")).await;
     kit.policy.settings.max_memory = Some("64MB".parse().unwrap());
     kit.policy.settings.max_processes = 20.try_into().ok();
