@@ -56,6 +56,8 @@ fn container(mut host: Host) -> Arc<dyn Runtime> {
     Arc::new(Container::new(host, IMAGE))
 }
 
+/// SRT shows no tree below `/dev`, which the promise about deleted paths needs. Its processes end
+/// just after a cancelled command has returned, and not before.
 mod under_srt {
     super::claims! {
         crate::runtimes::srt;
@@ -75,10 +77,8 @@ mod under_srt {
             secrets_are_out_of_sight;
         layers:
             siblings_share_a_checkout,
-            deleted_paths_stay_deleted,
             layers_that_make_no_tree_are_refused;
         lifetime:
-            no_daemon_survives_its_command,
             closing_a_view_ends_its_commands;
         network:
             the_hosts_loopback_is_unreachable,
