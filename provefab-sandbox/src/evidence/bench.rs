@@ -18,6 +18,8 @@ use super::{
 };
 use crate::{disk, isolation::View};
 
+/// Past this many tests, finding each by name takes a runner longer than running them all.
+const MOST_NAMED: usize = 1_000;
 /// How often tests that do not compile are dropped before the rest is given up.
 const MOST_DROPS: usize = 12;
 
@@ -72,6 +74,7 @@ impl<'a> Bench<'a> {
             if its.is_empty() && !only.is_empty() || bail && run.results.has_failure() {
                 continue;
             }
+            let its = if its.len() > MOST_NAMED { Vec::new() } else { its };
             let manifest = || self.overlay.text(&self.engine.change, "package.json");
             let shortcut = (!its.is_empty()).then(|| self.engine.plan.shortcut(index, manifest()));
             let script = &shortcut.flatten().unwrap_or_else(|| script.clone());

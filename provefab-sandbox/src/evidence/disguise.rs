@@ -88,7 +88,7 @@ pub(super) fn only_sets_version(file: &ChangedFile) -> bool {
         || file.role == Role::Manifest && diff.hunks.iter().all(|hunk| diff.is_version(hunk))
 }
 
-/// Gives the old source in `overlay` the new version numbers, and the new lines as comments.
+/// Gives the old source in `overlay` the new version numbers and comments, and the new code as comments.
 pub(super) fn as_new(change: &Change, overlay: &mut Overlay) {
     // The members of a Cargo workspace ask for each other's versions.
     let is_alone = change.paths().filter(|path| path.ends_with("Cargo.toml")).count() == 1;
@@ -98,8 +98,17 @@ pub(super) fn as_new(change: &Change, overlay: &mut Overlay) {
         }
     }
     let reads_text = may_read_text(change);
-    for (file, new, lines) in change.changed_code() {
-        let Some(old) = overlay.text(change, &file.path) else { continue };
+    for (index, file) in
+        change.files.iter().enumerate().filter(|(_, file)| file.role == Role::Source)
+    {
+        let (Some(new), Some(old)) = (&file.new, overlay.text(change, &file.path)) else {
+            continue;
+        };
+        let lines = change.lines.get(&index).map_or(&[][..], Vec::as_slice);
+        let old = match reads_text || file.path.ends_with(".py") {
+            true => with_comments_of(&file.path, [&old, new.text()], lines, false).unwrap_or(old),
+            false => old,
+        };
         let diff = Diff::of(&old, new.text());
         let mut text = diff.partly(|hunk| {
             let effects = hunk.lines(lines).map(|line| line.effect);
@@ -110,10 +119,25 @@ pub(super) fn as_new(change: &Change, overlay: &mut Overlay) {
             let notes = hunks.map(|hunk| (hunk.old.end, &diff.new[hunk.new.clone()]));
             text = annotated(&file.path, text, notes.collect());
         }
-        if text != old {
-            overlay.write(change, &file.path, text);
-        }
+        overlay.write(change, &file.path, text);
     }
+}
+
+/// One of two `texts`, the old and the new, with the comments and docstrings of the other where
+/// those stand apart from the changed `lines`.
+pub(super) fn with_comments_of(
+    path: &str,
+    texts: [&str; 2],
+    lines: &[ChangedLine],
+    of_new_code: bool,
+) -> Option<String> {
+    let text = Diff::of(texts[0], texts[1])
+        .partly(|hunk| hunk.lines(lines).next().is_some() == of_new_code);
+    (meaning(path, &text) == meaning(path, texts[usize::from(of_new_code)])).then_some(text)
+}
+
+fn meaning(path: &str, text: &str) -> Option<u64> {
+    Code::parse(path, text).map(|code| code.fingerprint())
 }
 
 /// `text`, whose lines are numbered as those of the new side of `file`, with the old lines as comments.
@@ -170,10 +194,9 @@ fn annotated(path: &str, text: String, notes: Vec<(usize, &[&str])>) -> String {
             _ => left_over += &format!("\n{}\n", comment(note).trim_start()),
         }
     }
-    let meaning = |text: &str| Code::parse(path, text).map(|code| code.fingerprint());
     let (wanted, candidates) =
-        (meaning(&text), [lines.join("\n") + &left_over, text.clone() + &all]);
-    candidates.into_iter().find(|candidate| meaning(candidate) == wanted).unwrap_or(text)
+        (meaning(path, &text), [lines.join("\n") + &left_over, text.clone() + &all]);
+    candidates.into_iter().find(|candidate| meaning(path, candidate) == wanted).unwrap_or(text)
 }
 
 #[cfg(all(test, feature = "python"))]

@@ -1,18 +1,23 @@
 //! Puts what the runs showed into words.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
 use provefab_core::{
     evidence::{Finding, FindingKind, Measured, Outcome, TestEdit},
     text::{Untrusted, head, head_and_tail},
 };
 
+use regex::Regex;
+
 use super::{
     change::Change,
     language::{Role, SyntaxFinding},
     ledger::Entry,
     locate::{code_of, surroundings},
-    names,
+    names, pattern,
     runner::Results,
     sides::{Side, is_on_tests_side},
 };
@@ -20,6 +25,12 @@ use super::{
 /// How many findings of one kind are listed one by one.
 const MOST_OF_A_KIND: usize = 50;
 const EXCERPT_BYTES: usize = 1_500;
+
+static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        "(?i)failure in name resolution|EAI_AGAIN|ENETUNREACH|network is unreachable|dial tcp: lookup",
+    )
+});
 
 pub(super) fn excerpt(failure: &str) -> Untrusted {
     head_and_tail(failure.trim(), EXCERPT_BYTES).into()
@@ -109,6 +120,14 @@ pub(super) fn add(
     for entry in entries {
         let (history, Some(kind)) = (&entry.history, entry.history.finding()) else { continue };
         let is_unbuilt = history.after.0.contains(&Outcome::Unbuilt);
+        if kind == FindingKind::FailingTest && NO_NETWORK.is_match(entry.failure(Side::After)) {
+            let reason = format!(
+                "Test `{}` needs the network, which the sandbox has not.",
+                entry.id.title()
+            );
+            measured.unfinished.push(reason.into());
+            continue;
+        }
         let excused = match kind {
             _ if history.after.0.is_empty() && (!after.is_complete() || after.tests.is_empty()) => {
                 true

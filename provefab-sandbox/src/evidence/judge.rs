@@ -124,10 +124,12 @@ impl<'a> Judge<'a> {
             };
         match planted {
             Some(results) => plant.judge(&results, measured),
-            None if harness_changed && measured.unfinished.is_empty() => measured.unfinished.push(
-                "The harness changed, and no failure could be planted in a test to check it."
-                    .into(),
-            ),
+            None if self.settings_changed() && measured.unfinished.is_empty() => {
+                measured.unfinished.push(
+                    "The harness changed, and no failure could be planted in a test to check it."
+                        .into(),
+                )
+            }
             None => {}
         }
         for (run, family) in proof.runs.iter().zip(&families) {
@@ -140,10 +142,14 @@ impl<'a> Judge<'a> {
         Ok(proof)
     }
 
+    fn settings_changed(&self) -> bool {
+        self.syntax.iter().any(|finding| finding.kind == FindingKind::HarnessChanged)
+    }
+
     /// Whether anything changed that could forge a result: more than the bodies of tests.
     fn harness_changed(&self) -> bool {
         let commands = &self.engine.plan.tests;
-        self.syntax.iter().any(|finding| finding.kind == FindingKind::HarnessChanged)
+        self.settings_changed()
             || self.engine.change.files.iter().any(|file| match file.role {
                 Role::Test => file.new.as_ref().is_some_and(|new| {
                     let known = file.old.as_ref().map(surroundings).unwrap_or_default();

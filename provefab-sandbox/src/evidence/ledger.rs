@@ -89,6 +89,12 @@ pub(super) fn entries(
         running.extend(is.get(id));
     }
 
+    // Without its code at hand, a test is taken to be there still only if its whole file is left out.
+    let files: BTreeSet<_> = families.iter().map(|id| &id.file).collect();
+    let is_gone = |id: &TestId| {
+        (is_edited(change, id) || files.contains(&id.file))
+            && change.find(id).is_none_or(|it| !it.is_sure)
+    };
     let lost = old.difference(&new).filter(|id| !taken.contains(id));
     let all = new.iter().chain(lost).map(|&id| {
         let old_id = renamed.get(id).copied().unwrap_or(id);
@@ -107,11 +113,7 @@ pub(super) fn entries(
             {
                 TestEdit::Removed
             }
-            (None, _, false)
-                if change.find(id).is_none() && !id.name.is_empty() && is_edited(change, id) =>
-            {
-                TestEdit::Removed
-            }
+            (None, _, false) if is_gone(id) => TestEdit::Removed,
             (Some(TestPair { old: Some(old), new: Some(new) }), true, _) => {
                 if old.test.fingerprint == new.test.fingerprint {
                     TestEdit::Kept

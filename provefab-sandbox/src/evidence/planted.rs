@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use provefab_core::{
     Fault,
-    evidence::{Finding, FindingKind, Measured, Outcome, TestEdit},
+    evidence::{Finding, FindingKind, Measured, Outcome, TestEdit, TestHistory},
 };
 
 use super::{
@@ -39,14 +39,13 @@ impl Plant {
     ) -> Self {
         let mut plant = Self::default();
         let green: Vec<_> = entries.iter().filter(|entry| entry.history.after.is_green()).collect();
-        for entry in green.iter().filter(|_| harness_changed) {
-            let history = &entry.history;
-            if history.edit != TestEdit::Kept
-                || !history.before.is_green()
-                || !history.replay.is_green()
-            {
-                plant.add(change, &entry.id, false);
-            }
+        let is_suspect = |it: &TestHistory| it.before.is_red() || it.replay.is_red();
+        let suspects = green.iter().filter(|entry| is_suspect(&entry.history));
+        let edited = green
+            .iter()
+            .filter(|entry| entry.history.edit != TestEdit::Kept && !is_suspect(&entry.history));
+        for entry in suspects.chain(edited.take(MOST_TRIED)).filter(|_| harness_changed) {
+            plant.add(change, &entry.id, false);
         }
         let spared: BTreeSet<_> = spared.iter().flatten().map(TestId::family).collect();
         let near: BTreeSet<_> = spared.iter().map(|id| &id.file).collect();

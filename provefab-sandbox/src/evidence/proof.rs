@@ -14,6 +14,7 @@ use super::{
     engine::Engine,
     language::{ChangedLine, Effect, Role},
     ledger::Entry,
+    locate::Found,
     names,
     planted::Plant,
     runner::{Results, TestId},
@@ -102,9 +103,9 @@ pub(super) fn candidates(
     let dropped: Vec<_> = before.broken.iter().flat_map(|it| names::missing_in(&it.text)).collect();
     let (mut proof, mut families) = (Proof::default(), BTreeMap::<_, Vec<_>>::new());
     for entry in entries.iter().filter(|entry| entry.history.notices_change()) {
-        let failure = entry.failure(Side::Before);
+        let (failure, found) = (entry.failure(Side::Before), change.find(&entry.id));
         let is_weak = if entry.history.before.ran_and_failed() {
-            let code = change.find(&entry.id).map(|found| found.text()).unwrap_or_default();
+            let code = found.as_ref().map(Found::text).unwrap_or_default();
             change.wants_new_name(&code, failure, &dropped)
         } else {
             // Where the old source itself cannot be loaded, that is the bug.
@@ -115,7 +116,8 @@ pub(super) fn candidates(
         if is_weak {
             proof.judged.insert(entry.id.clone(), Judged { status: ProofStatus::Weak, why: "" });
         } else {
-            let rank = (entry.history.finding().is_some(), entry.id.family());
+            let place = found.map(|it| (it.code.path().to_owned(), *it.tests[0].lines.start()));
+            let rank = (entry.history.finding().is_some(), place.ok_or_else(|| entry.id.family()));
             families.entry(rank).or_default().push(entry.id.clone());
         }
     }

@@ -133,6 +133,13 @@ fn has_project(change: &Change, file: &ChangedFile, new_source: bool) -> bool {
 /// The text of a file that holds a part of each side.
 fn spliced(file: &ChangedFile, new_source: bool) -> Option<String> {
     match file.role {
+        // Python's doctests stand in docstrings.
+        Role::Source if file.path.ends_with(".py") => {
+            let (old, new) = (file.old.as_ref()?, file.new.as_ref()?);
+            let texts = Some([old.text(), new.text()])
+                .filter(|it| it.iter().any(|text| text.contains(">>>")))?;
+            disguise::with_comments_of(&file.path, texts, &new.changed_lines(Some(old)), new_source)
+        }
         Role::Source => {
             let (source, tests) = ordered(new_source, file.old.as_ref(), file.new.as_ref());
             let differ = source?.inline_tests_fingerprint()
