@@ -3,6 +3,7 @@
 
 const { spawnSync } = require("node:child_process");
 const { appendFileSync, realpathSync } = require("node:fs");
+const { join } = require("node:path");
 const { isMainThread } = require("node:worker_threads");
 const { claim, escaped, exitQuietly, wanted } = require("./report.cjs");
 
@@ -58,7 +59,11 @@ function reportAsJson(runner, options) {
 
 function jest() {
   reportAsJson("jest", (report, files) => [
-    ...["--json", `--outputFile=${report}`, "--reporters=default", "--coverage=false", "--watchAll=false"],
+    "--json",
+    `--outputFile=${report}`,
+    "--reporters=default",
+    "--coverage=false",
+    "--watchAll=false",
     ...(files ? [`--testSequencer=${__dirname}/jest-files.cjs`] : []),
   ]);
 }
@@ -67,7 +72,10 @@ function vitest() {
   if (["bench", "list", "init"].includes(process.argv[2])) return;
   reportAsJson("vitest", (report, files = []) => [
     ...files,
-    ...["--reporter=json", "--reporter=dot", `--outputFile.json=${report}`, "--coverage.enabled=false"],
+    "--reporter=json",
+    "--reporter=dot",
+    `--outputFile.json=${report}`,
+    "--coverage.enabled=false",
     "--watch=false",
   ]);
 }
@@ -75,8 +83,10 @@ function vitest() {
 function mocha() {
   claim("mocha");
   process.argv = without(process.argv, /^(-R|--reporter)$/, /^(-b|--bail|-p|--parallel|-w|--watch)$/);
-  process.argv.push("--reporter", `${__dirname}/mocha.cjs`, "--no-parallel");
-  process.argv.push(env.PROVEFAB_BAIL ? "--bail" : "--no-bail");
+  process.argv.push("--reporter", `${__dirname}/mocha.cjs`);
+  // Versions without parallel runs refuse the option.
+  const { version } = require(join(realpathSync(process.argv[1]), "../../package.json"));
+  if (parseInt(version) >= 8) process.argv.push("--no-parallel");
   exitQuietly();
 }
 
@@ -105,7 +115,7 @@ if (env.PROVEFAB_RUN && isMainThread) {
   else if (LINTERS.test(name)) process.exit(0);
   else if (/^jest(-cli)?$/.test(name) || `${name}/${file}` === "react-scripts/scripts/test.js") jest();
   else if (name === "vitest") vitest();
-  else if (name === "mocha") mocha();
+  else if (name === "mocha" && file.startsWith("bin/")) mocha();
   else if (name === "ava" && !process.argv.includes("--tap")) process.argv.push("--tap");
   else if (name === "typescript" && env.PROVEFAB_LENIENT) typescript();
   else require("./tape.cjs");

@@ -3,8 +3,10 @@
 
 const { describe, open, wanted } = require("./report.cjs");
 
+/** @type {(test: any) => string[]} */
+const titles = (test) => (test ? [...titles(test.parent), test.title].filter(Boolean) : []);
 /** @param {any} test */
-const place = (test) => ({ file: test.file ?? "", name: test.titlePath().filter(Boolean) });
+const place = (test) => ({ file: test.file ?? "", name: titles(test) });
 
 /** @param {any} runner */
 module.exports = function Reporter(runner) {
@@ -13,7 +15,8 @@ module.exports = function Reporter(runner) {
   const keys = wanted()?.map(key);
   /** @param {any} suite */
   const narrow = (suite) => {
-    suite.tests = suite.tests.filter((/** @type {any} */ test) => keys?.includes(key(place(test))));
+    suite.bail(Boolean(process.env.PROVEFAB_BAIL));
+    if (keys) suite.tests = suite.tests.filter((/** @type {any} */ test) => keys.includes(key(place(test))));
     suite.suites.forEach(narrow);
   };
   /** @param {any} test */
@@ -22,7 +25,7 @@ module.exports = function Reporter(runner) {
   const tellRest = (suite, event, text) =>
     suite.eachTest((/** @type {any} */ test) => isDue(test) && emit(event, { ...place(test), text }));
 
-  if (keys) narrow(runner.suite);
+  narrow(runner.suite);
   runner.on("start", () => tellRest(runner.suite, "listed"));
   runner.on("pass", (/** @type {any} */ test) => emit("passed", place(test)));
   runner.on("pending", (/** @type {any} */ test) => emit("skipped", place(test)));
