@@ -1,6 +1,6 @@
 //! `provefab fix` on changes that add a dependency, and on projects whose tests need a database.
 
-use std::{env, path::Path, process::Command};
+use std::{env, path::Path};
 
 use serde_json::json;
 
@@ -23,8 +23,8 @@ fn project(files: &[(&str, &str)], lock: &str) -> Machine {
 }
 
 /// Runs `provefab`, which must end with a branch that changes exactly `changed`, and returns it.
-fn fix(machine: &Machine, mut provefab: Command, changed: &[&str]) -> String {
-    let ran = Ran::of(online(provefab.args(["fix", "Use the library", "--json"])));
+fn fix(machine: &Machine, changed: &[&str]) -> String {
+    let ran = Ran::of(online(&mut machine.provefab(&["fix", "Use the library", "--json"])));
     let branch = text(&ran.exits(0).json(), "branch").to_owned();
     let files = machine.git(&["diff", "--name-only", "trunk", &branch]);
     assert_eq!(Vec::from_iter(files.lines()), changed);
@@ -36,7 +36,7 @@ fn fix(machine: &Machine, mut provefab: Command, changed: &[&str]) -> String {
 fn adds(machine: Machine, edit: &str, usable: &str, package: &str, changed: &[&str]) {
     machine.does("implement", edit);
     machine.does("review", &format!("{usable} >&2"));
-    let branch = fix(&machine, machine.provefab(&[]), changed);
+    let branch = fix(&machine, changed);
     let lock = changed.iter().find(|path| path.contains("lock")).unwrap();
     assert!(machine.git(&["show", &format!("{branch}:{lock}")]).contains(package));
 }
@@ -116,7 +116,7 @@ fn a_django_project() {
          python manage.py makemigrations >&2",
     );
     let changed = ["items/migrations/0001_initial.py", "items/models.py", "items/tests.py"];
-    fix(&machine, machine.provefab(&[]), &changed);
+    fix(&machine, &changed);
 }
 
 fn tools() -> String {
@@ -163,11 +163,5 @@ fn a_pnpm_monorepo_whose_tests_use_postgresql() {
         "pnpm test >&2; sed -i 's/select 1/select 2/' packages/store/index.js
          sed -i 's/=== 1/=== 2/' packages/app/test.js",
     );
-    let mut provefab = machine.provefab(&[]);
-    if Ran::of(machine.command("id").arg("-u")).stdout.trim() == "0" {
-        // PostgreSQL refuses to run as root, and a sandbox keeps its user's number.
-        provefab = machine.command("unshare");
-        provefab.args(["--map-user=65534", "--map-group=65534", env!("CARGO_BIN_EXE_provefab")]);
-    }
-    fix(&machine, provefab, &["packages/app/test.js", "packages/store/index.js"]);
+    fix(&machine, &["packages/app/test.js", "packages/store/index.js"]);
 }

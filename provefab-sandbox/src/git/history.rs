@@ -149,7 +149,9 @@ pub(super) fn create_bare(path: &Path) -> Result<(), Fault> {
     for folder in ["objects/pack", "refs"] {
         fs::create_dir_all(path.join(folder)).at(path)?;
     }
-    let config = b"[core]\n\trepositoryformatversion = 0\n\tbare = true\n";
+    // The store names snapshots, so they must outlive a power cut as it does.
+    let config =
+        b"[core]\n\trepositoryformatversion = 0\n\tbare = true\n\tfsyncObjectFiles = true\n";
     disk::replace(&path.join("config"), config)?;
     disk::replace(&path.join("HEAD"), b"ref: refs/heads/base\n")
 }

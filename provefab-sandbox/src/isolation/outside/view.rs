@@ -68,7 +68,13 @@ impl OutsideView {
         .await
     }
 
-    async fn follow(&self, command: &Command, streams: [Stdio; 3]) -> Result<Ending, Fault> {
+    /// With `merged`, the command writes both of its output streams to the first.
+    async fn follow(
+        &self,
+        command: &Command,
+        streams: [Stdio; 3],
+        merged: bool,
+    ) -> Result<Ending, Fault> {
         let _running = self.running.read().await;
         if self.closing.is_cancelled() {
             return Err(Fault::Transient("the sandbox is closed, and starts no command".into()));
@@ -90,7 +96,9 @@ impl OutsideView {
             host_ports: &door.host_ports,
             argv: self.entry(command, &reach, &control, &door),
         };
-        let start = self.exports(command, &reach, &control, &door)?;
+        // An engine carries the two streams apart, and would change the order of their lines.
+        let start = self.exports(command, &reach, &control, &door)?
+            + if merged { "exec 2>&1\n" } else { "" };
         let launch = self.engine.launch(&job)?;
         let (keeper, mut engine) =
             Keeper::start(self.engine.program(), &launch, &control, &start, streams)?;
@@ -201,7 +209,7 @@ impl Sandbox for OutsideView {
     async fn run(&self, command: Command) -> Result<Finished, Fault> {
         let mut started = true;
         let follow = async |streams: [OwnedFd; 3], started: &mut bool| {
-            match self.follow(&command, streams.map(Stdio::from)).await? {
+            match self.follow(&command, streams.map(Stdio::from), command.lines.is_none()).await? {
                 Ending::Ran(exit) => Ok(exit),
                 // What the engine printed says why, so it is read to the end.
                 Ending::NeverStarted => {
@@ -225,7 +233,7 @@ impl Sandbox for OutsideView {
 #[async_trait]
 impl View for OutsideView {
     async fn run_attached(&self, command: Command) -> Result<Exit, Fault> {
-        match self.follow(&command, [(); 3].map(|()| Stdio::inherit())).await? {
+        match self.follow(&command, [(); 3].map(|()| Stdio::inherit()), false).await? {
             Ending::Ran(exit) => Ok(exit),
             Ending::NeverStarted => Err(self.never_started("")),
             Ending::BrokeOff => Err(broke_off()),

@@ -62,7 +62,7 @@ pub async fn there_are_no_privileges_to_gain(kit: Kit) {
     kit.blocks("grep -q 'CapBnd:.*[1-9a-f]' /proc/self/status").await;
     kit.inside("mknod pipe p && ! mknod null c 1 3").await;
     kit.inside("! grep -v nosuid /proc/self/mounts").await;
-    assert_eq!(kit.inside("id -u").await, kit.outside("id -u"));
+    assert_eq!(kit.inside("id -u").await, kit.outside("id -u | sed 's/^0$/65534/'"));
 }
 
 pub async fn risky_system_calls_are_refused(kit: Kit) {

@@ -29,6 +29,9 @@ use crate::isolation::{
     step::Step,
 };
 
+/// Who a root caller's commands take themselves to be.
+const NOBODY: u32 = 65534;
+
 /// Serves the caller, whose socket is standard input, until it hangs up.
 pub fn serve() {
     let closed = sys::close_inherited();
@@ -88,11 +91,13 @@ fn hold(plan: &ViewPlan, run_commands: impl FnOnce() -> Result<(), Fault>) -> Re
 
 fn enter_namespaces() -> Result<(), Fault> {
     let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    // Root has no capabilities inside, and servers such as PostgreSQL refuse its number all the same.
+    let mapped = |id| format!("{} {id} 1", if user == 0 { NOBODY } else { id });
     sys::unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNS)
         .privileged_step("create a user namespace")?;
     fs::write("/proc/self/setgroups", "deny")
-        .and_then(|()| fs::write("/proc/self/uid_map", format!("{user} {user} 1")))
-        .and_then(|()| fs::write("/proc/self/gid_map", format!("{group} {group} 1")))
+        .and_then(|()| fs::write("/proc/self/uid_map", mapped(user)))
+        .and_then(|()| fs::write("/proc/self/gid_map", mapped(group)))
         .privileged_step("map the user into its namespace")?;
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
         .privileged_step("part its mounts from the host's")?;
