@@ -55,6 +55,7 @@ impl Story {
                 let call = provefab_core::text::Untrusted::from(format!("{tool} {}", detail.raw()));
                 self.0.set_message(call.one_line());
             }
+            Progress::Trouble(..) => self.0.suspend(|| log(news)),
             _ => {}
         }
     }

@@ -72,7 +72,12 @@ impl Provefab {
         event: Event,
         may_start: bool,
     ) -> Result<(Transition, jiff::Timestamp), Error> {
-        let (parts, now) = (self.parts(), self.now());
+        let parts = self.parts();
+        // New settings come unpriced, and a run without a price would pass every dollar cap.
+        if may_start {
+            self.refresh_prices(&parts).await;
+        }
+        let now = self.now();
         let held = self.store.held(now).await.map_err(Error::Store)?;
         // A task can be cancelled by a process that does not serve its project.
         let unserved = RepoSettings::new(task.repo.clone(), Vec::new());

@@ -94,7 +94,7 @@ impl Provefab {
         places: Arc<Semaphore>,
         stop: &CancellationToken,
     ) -> Result<Loaded, Error> {
-        stop.run_until_cancelled(self.refresh_prices()).await;
+        stop.run_until_cancelled(self.refresh_prices(&self.parts())).await;
         // Only this process drives the task, so a job that it finds running has lost its driver.
         self.apply(id, Event::Interrupted, false).await?;
         let mut loaded = self.apply(id, Event::Recheck, false).await?;

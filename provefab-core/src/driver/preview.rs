@@ -53,8 +53,11 @@ impl Provefab {
     /// Rates and routes every issue of `project` whose label a trusted person set, oldest first.
     pub async fn preview(&self, project: &str) -> Result<Vec<Preview>, Error> {
         let project = self.project(project)?;
-        let (listed, ()) =
-            tokio::join!(project.tracker.labelled(&project.settings.label), self.refresh_prices());
+        let parts = self.parts();
+        let (listed, ()) = tokio::join!(
+            project.tracker.labelled(&project.settings.label),
+            self.refresh_prices(&parts)
+        );
         let previews = stream::iter(listed.map_err(Error::Remote)?)
             .map(|it| self.preview_issue(&project, it.id));
         let previews: Vec<_> = previews.buffered(AT_ONCE).try_collect().await?;

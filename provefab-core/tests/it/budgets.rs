@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use provefab_core::{
+    CancellationToken,
     answer::Stage,
     money::Usd,
     ports::worker::Usage,
@@ -107,4 +108,27 @@ async fn four_workers_reserve_before_they_spend_and_a_crash_frees_nothing() {
 
     world.run_after(24 * 60 * MINUTE).await;
     assert_eq!(world.runs().len(), 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn new_settings_are_priced_before_a_running_task_uses_them() {
+    let mut world = World::new();
+    for model in &mut world.models {
+        (model.model, model.auth) = (Some("sonnet".into()), Auth::ApiKey);
+    }
+    world.extras = Box::new(|builder| {
+        let mut feed = MockPriceFeed::new();
+        feed.expect_prices().returning(|| Ok(table()));
+        builder.price_feed(Arc::new(feed))
+    });
+    world.open("A bug");
+    world
+        .agents
+        .script([Run::usual(Stage::Plan).taking(2 * MINUTE), costing(Stage::Implement, 30)]);
+    let (provefab, stop) = (world.provefab(), CancellationToken::new());
+    tokio::join!(provefab.run_once(1.try_into().unwrap(), &stop), async {
+        tokio::time::sleep(MINUTE).await;
+        provefab.reconfigure(&world.provefab());
+    });
+    assert!(left(&world).await <= 38.0, "the implementer cost $12");
 }
