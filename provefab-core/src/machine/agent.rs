@@ -36,11 +36,16 @@ impl Turn<'_> {
     ) {
         let (limits, who) =
             (self.cx.limits, format!("the {} stage on {}", run.stage, run.model.id));
-        if matches!(&left, Some(Ok(change)) if change.snapshot != *run.snapshot) {
+        let work = match &left {
+            Some(Ok(change)) => Some(change),
+            Some(Err(Refusal::SetupFailed(change, _))) => Some(&**change),
+            _ => None,
+        };
+        if work.is_some_and(|change| change.snapshot != *run.snapshot) {
             self.task.pass.authors.push(run.model.family());
         }
         // Half-done work is kept for the run that follows, and is checked only when that one ends.
-        if let (false, Some(Ok(change))) = (matches!(end, Ok(StageEnd::Answered(_))), &left) {
+        if let (false, Some(change)) = (matches!(end, Ok(StageEnd::Answered(_))), work) {
             self.keep(change.clone());
         }
         match end {

@@ -44,6 +44,7 @@ struct State {
     objects: BTreeMap<String, Files>,
     branches: BTreeMap<String, CommitId>,
     refusals: VecDeque<Refusal>,
+    setup_fails: bool,
     judge: Judge,
 }
 
@@ -90,6 +91,7 @@ impl Default for FakeCode {
             objects: BTreeMap::new(),
             branches: BTreeMap::new(),
             refusals: VecDeque::new(),
+            setup_fails: false,
             judge: Box::new(|_, files| files.values().any(|text| text.contains("broken")).into()),
         };
         Self { faults: Arc::default(), state: Arc::new(Mutex::new(state)) }
@@ -110,6 +112,11 @@ impl FakeCode {
     /// Refuses the next snapshot.
     pub fn refuse_next(&self, refusal: Refusal) {
         lock(&self.state).refusals.push_back(refusal);
+    }
+
+    /// Has set-up fail on the next snapshot that is not refused.
+    pub fn fail_next_setup(&self) {
+        lock(&self.state).setup_fails = true;
     }
 
     /// Creates a branch as somebody else would.
@@ -244,7 +251,13 @@ impl Checkout for Folder {
             removed: 0,
         };
         let files = state.changed(&snapshot).into_iter().map(file).collect();
-        Ok(Ok(Change { snapshot, files }))
+        let change = Change { snapshot, files };
+        if std::mem::take(&mut state.setup_fails) {
+            let run = finished(1, "no such package".into());
+            let result = GateResult { command: "install".into(), run, flaky: false };
+            return Ok(Err(Refusal::SetupFailed(change.into(), result)));
+        }
+        Ok(Ok(change))
     }
 }
 

@@ -128,3 +128,21 @@ async fn a_crash_in_any_stage_starts_that_stage_anew_and_still_counts() {
         assert_eq!(world.provefab().budget().await.unwrap().runs_left, 56);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn half_done_work_is_kept_although_its_set_up_fails() {
+    let (world, _) = World::with_issue();
+    world.code.fail_next_setup();
+    world.agents.script([limited(Stage::Implement, None).and_writing("Cargo.toml", "half")]);
+    world.run().await;
+    world.run_after(16 * MINUTE).await;
+    assert_eq!(world.published()["Cargo.toml"], "half");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_whose_set_up_failed_once_still_gets_another_familys_review() {
+    let (world, _) = World::with_issue();
+    world.code.fail_next_setup();
+    assert_eq!(world.run().await.state, State::PrOpen);
+    assert_eq!(world.runs().last().unwrap(), "review:reader");
+}
