@@ -26,8 +26,16 @@ impl<'a> Turn<'a> {
         let pass = &self.task.pass;
         let mut need = Need::of(stage, self.task.ratings.as_ref(), pass.escalated);
         if stage == Stage::Review {
+            let senior = |model: &Model| {
+                model.tier == Tier::Frontier && pass.authors.last() != Some(&model.family())
+            };
+            let highest =
+                if self.cx.models.iter().any(senior) { Tier::Frontier } else { Tier::Standard };
             for risk in &pass.risks {
-                need.raise(risk.reviewer, &format!("the risk category {}", risk.category));
+                need.raise(
+                    risk.reviewer.min(highest),
+                    &format!("the risk category {}", risk.category),
+                );
             }
             need.raise(self.missing_approval().unwrap_or(Tier::Fast), "the review policy");
             need.other_than = pass.authors.clone();

@@ -116,7 +116,7 @@ fn one() -> u32 {
 }
 
 /// The words in a model's name that give its vendor away.
-const VENDORS: [(&str, &[&str]); 9] = [
+const VENDORS: [(&str, &[&str]); 11] = [
     ("anthropic", &["anthropic", "claude", "sonnet", "opus", "haiku"]),
     ("google", &["google", "gemini", "gemma"]),
     ("deepseek", &["deepseek"]),
@@ -125,6 +125,8 @@ const VENDORS: [(&str, &[&str]); 9] = [
     ("meta", &["llama"]),
     ("xai", &["xai", "grok"]),
     ("moonshot", &["moonshotai", "kimi"]),
+    ("zai", &["zai", "glm"]),
+    ("minimax", &["minimax"]),
     ("openai", &["openai", "gpt", "codex", "o"]),
 ];
 
@@ -195,10 +197,15 @@ impl Model {
 
     /// The name of the login that it shares with other entries, and that a usage limit pauses.
     pub fn sign_in(&self) -> String {
-        match &self.provider {
+        // Pi's provider may also be written in front of the model's name.
+        let name = self.model.as_deref().filter(|_| self.worker == "pi" && self.base_url.is_none());
+        let prefix = name.and_then(|name| name.split_once('/')).map(|(provider, _)| provider);
+        let login = match self.provider.as_deref().or(prefix) {
             _ if self.worker == "command" => format!("command/{}", self.id),
             Some(provider) => format!("{}/{provider}", self.worker),
             None => format!("{}/{}", self.worker, self.paid_by()),
-        }
+        };
+        // Another endpoint has limits of its own.
+        self.base_url.iter().fold(login, |login, url| format!("{login}@{url}"))
     }
 }

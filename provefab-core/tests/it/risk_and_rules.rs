@@ -192,3 +192,13 @@ proptest! {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_risk_asks_for_frontier_only_of_another_family() {
+    let (mut world, _) = World::with_issue();
+    world.models =
+        vec![model("writer", "one", Tier::Standard), model("kin", "one", Tier::Frontier)];
+    world.agents.script([Run::writing("1.sql", "good")]);
+    world.run().await;
+    assert_eq!(world.runs().last().unwrap(), "review:writer");
+}

@@ -167,6 +167,8 @@ fn one_vendors_model_is_one_family_through_any_worker() {
         ("claude-code", None, "default", "anthropic"),
         ("pi", Some("openrouter"), "anthropic/claude-opus-4", "anthropic"),
         ("pi", Some("openai-codex"), "gpt-5.5", "openai"),
+        ("pi", Some("openrouter"), "z-ai/glm-4.6", "zai"),
+        ("claude-code", None, "glm-4.6", "zai"),
         ("pi", Some("local"), "m1", "local"),
         ("command", None, "gpt-5.5", "id"),
     ] {
@@ -177,6 +179,18 @@ fn one_vendors_model_is_one_family_through_any_worker() {
         };
         assert_eq!(model.family(), family, "{name}");
     }
+}
+
+#[test]
+fn a_sign_in_is_shared_only_at_one_provider_and_endpoint() {
+    let sign_in = |worker, name: &str, url: Option<&str>| {
+        let (model, base_url) = (Some(name.into()), url.map(Into::into));
+        Model { model, base_url, ..Model::new("id", worker, Fast) }.sign_in()
+    };
+    assert_eq!(sign_in("pi", "groq/a", None), sign_in("pi", "groq/b", None));
+    assert_ne!(sign_in("pi", "groq/a", None), sign_in("pi", "openai/a", None));
+    assert_eq!(sign_in("codex", "a", None), sign_in("codex", "b", None));
+    assert_ne!(sign_in("codex", "a", None), sign_in("codex", "a", Some("http://localhost/v1")));
 }
 
 #[test]
