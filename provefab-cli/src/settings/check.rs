@@ -31,9 +31,6 @@ impl Table {
     }
 
     fn hosts(&self, key: &str, hosts: &[String]) -> Checked {
-        let is_host = |host: &str| {
-            !host.is_empty() && !host.contains(|c: char| c.is_whitespace() || "/@".contains(c))
-        };
         self.each(key, hosts, is_host, "a host; write `host`, `*.domain` or `host:port`")
     }
 }
@@ -109,11 +106,21 @@ fn repo(table: &Table, repo: &Repo) -> Checked {
     table.require(!repo.gates.is_empty(), "gates", needed)?;
     table.each("gates", &repo.gates, is_filled, "a command")?;
     table.each("setup", repo.setup.as_deref().unwrap_or_default(), is_filled, "a command")?;
-    table.each("setup_hosts", &repo.setup_hosts, is_host, "`host`, `*.domain` or `host:port`")?;
+    table.hosts("setup_hosts", &repo.setup_hosts)?;
     table.each("pass_env.setup", &repo.pass_env.setup, is_variable, "the name of a variable")?;
     table.each("pass_env.gates", &repo.pass_env.gates, is_variable, "the name of a variable")?;
-    let whole = repo.services.iter().all(|it| is_filled(&it.command) && is_filled(&it.ready));
-    table.require(whole, "services", "a service needs a `command` and a `ready` command")?;
+    for (at, service) in repo.services.iter().enumerate() {
+        for (key, line) in [("command", &service.command), ("ready", &service.ready)] {
+            table.require(
+                is_filled(line),
+                &format!("services.{at}.{key}"),
+                "the command is blank",
+            )?;
+        }
+    }
+    if let Some((key, why)) = repo.sandbox.conflict() {
+        return Err(table.refuse(&format!("sandbox.{key}"), why));
+    }
     risk_and_merge(table, repo)?;
     labels(table, repo)?;
     let is_branch = |base: &str| git2::Branch::name_is_valid(base).unwrap_or(false);

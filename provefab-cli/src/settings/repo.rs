@@ -51,7 +51,7 @@ pub struct Repo {
     #[serde(default)]
     pub tracker: Tracker,
     /// What it adds to, or takes from, the sandbox.
-    #[serde(default, deserialize_with = "SandboxSettings::checked")]
+    #[serde(default)]
     pub sandbox: SandboxSettings,
     /// How its changes are measured. By default as the base commit's `.provefab/evidence.toml` says.
     pub evidence: Option<provefab_core::evidence::EvidenceSettings>,

@@ -56,6 +56,35 @@ fn a_bad_value_is_shown_with_its_line() {
 }
 
 #[test]
+fn sandboxes_services_and_hosts_are_checked() {
+    for (lines, words) in [
+        ("runtime = 'docker' #!", "is no runtime"),
+        ("runtime = 'container' #!", "needs an `image`"),
+        ("image = 'debian' #!", "containers alone"),
+        ("runtime = 'container'\nimage = '' #!", "not the name of an image"),
+        ("runtime = 'container'\nimage = 'a'\nallow_local_network = false #!", "loopback"),
+        ("runtime = 'srt'\nmax_processes = 9 #!", "SRT cannot keep"),
+        ("max_memory = 512 #!", "with its unit"),
+        ("max_memory = 'lots' #!", "lots"),
+        ("max_processes = 0 #!", "nonzero"),
+    ] {
+        check(&format!("{REPO}[repos.sandbox]\n{lines}"), words);
+    }
+    let service = "[[repos.services]]\ncommand = 'a'\nready = 'b'\n";
+    check(&format!("{REPO}{service}{}", service.replace("'b'", "' ' #!")), "blank");
+    check(&format!("{REPO}[[repos.services]] #!\ncommand = 'a'"), "needs the key `ready`");
+    check(&format!("{REPO}pass_env.gates = ['A=1'] #!"), "name of a variable");
+    check(&format!("{REPO}pass_env.gate = [] #!"), "did you mean `gates`?");
+    for host in ["*", "a.*.test", "a.test:0", "a.test:http", "*.a.test:81"] {
+        check(&format!("{REPO}setup_hosts = ['{host}'] #!"), "not a host");
+        check(&format!("{MODEL}allow_hosts = ['{host}'] #!"), "not a host");
+    }
+    parse(&format!("{MODEL}allow_hosts = ['a.test', '*.a.test', '[::1]:81']")).unwrap();
+    check("[limits]\nmin_free_disk = '2' #!", "not a size");
+    parse("[limits]\nmin_free_disk = '0'").unwrap();
+}
+
+#[test]
 fn a_fault_between_keys_is_shown_with_its_line() {
     check(&format!("{MODEL}{}", MODEL.replace("'m'", "'m' #!")), "two models have the id `m`");
     check(&format!("{REPO}{}", REPO.replace("app'", "APP' #!")), "listed twice");

@@ -16,7 +16,9 @@ impl FromStr for Size {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let size = text.parse::<ByteSize>().map(|size| Self(size.as_u64()));
-        size.map_err(|_| format!("{text:?} is not a size like 500MB or 2GB"))
+        // A bare number would count bytes, which nobody means.
+        let size = size.ok().filter(|size| size.0 == 0 || text.contains(char::is_alphabetic));
+        size.ok_or_else(|| format!("{text:?} is not a size like 500MB or 2GB"))
     }
 }
 

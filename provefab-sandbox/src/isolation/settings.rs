@@ -12,6 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 /// With less, a shell does not start. So small a number was meant in another unit.
 const LEAST_MEMORY: ByteSize = ByteSize::mb(16);
 const USUAL_PROCESSES: u32 = 8192;
+const LOOPBACK: &str = "allow_local_network";
 
 /// Which runtime carries out a repository's policy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,54 +90,66 @@ pub struct SandboxSettings {
 }
 
 impl SandboxSettings {
-    /// Reads a table, and [checks](Self::check) it. It is meant for `#[serde(deserialize_with)]`.
-    pub fn checked<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let settings = Self::deserialize(from)?;
-        settings.check().map(|()| settings).map_err(D::Error::custom)
-    }
-
     /// Refuses the settings that are wrong whatever the tree holds. Opening a view
     /// does this too, and also refuses protected paths that are missing or have an alias.
     pub fn check(&self) -> Result<(), String> {
         self.protected_paths.iter().try_for_each(|path| protectable(path))?;
         self.deny_read.iter().chain(&self.allow_read).try_for_each(|path| absolute(path))?;
+        self.conflict().map_or(Ok(()), |(_, why)| Err(why))
+    }
+
+    /// The key that [`check`](Self::check) refuses in a table that could be read, and why.
+    pub fn conflict(&self) -> Option<(&'static str, String)> {
         if self.max_memory.is_some_and(|limit| limit < LEAST_MEMORY) {
-            return Err("`max_memory` is below 16MB: write it with its unit, like \"8GB\"".into());
+            let why = "`max_memory` is below 16MB: write it with its unit, like \"8GB\"";
+            return Some(("max_memory", why.into()));
         }
         match (&self.runtime, &self.image) {
             (RuntimeChoice::Container, None) => {
-                Err("the `container` runtime needs an `image` that has the project's tools".into())
+                let why = "the `container` runtime needs an `image` that has the project's tools";
+                Some(("runtime", why.into()))
             }
             (RuntimeChoice::Container, Some(image))
                 if !image.starts_with(|c: char| c.is_ascii_alphanumeric()) =>
             {
-                Err(format!("{image:?} is not the name of an image"))
+                Some(("image", format!("{image:?} is not the name of an image")))
             }
             (RuntimeChoice::Native | RuntimeChoice::Srt(_), Some(_)) => {
-                Err("`image` is used by containers alone: add `runtime = \"container\"`".into())
+                let why = "`image` is used by containers alone: add `runtime = \"container\"`";
+                Some(("image", why.into()))
             }
-            (RuntimeChoice::Srt(_), None) => self.check_for_srt(cfg!(target_os = "macos")),
-            (RuntimeChoice::Container, _) => self.check_for_containers(),
-            (RuntimeChoice::Native, None) => Ok(()),
+            (RuntimeChoice::Srt(_), None) => self.conflict_with_srt(cfg!(target_os = "macos")),
+            (RuntimeChoice::Container, _) => {
+                self.check_for_containers().err().map(|why| (LOOPBACK, why))
+            }
+            (RuntimeChoice::Native, None) => None,
         }
     }
 
     /// Refuses what SRT cannot keep.
     pub(super) fn check_for_srt(&self, on_macos: bool) -> Result<(), String> {
+        self.conflict_with_srt(on_macos).map_or(Ok(()), |(_, why)| Err(why))
+    }
+
+    fn conflict_with_srt(&self, on_macos: bool) -> Option<(&'static str, String)> {
         let other = if on_macos { "container" } else { "native" };
-        let why = match self.allow_local_network {
-            Some(true) if on_macos => {
+        let (key, why) = match self.allow_local_network {
+            Some(true) if on_macos => (
+                LOOPBACK,
                 "SRT on macOS has no private loopback, so `allow_local_network = true` would open \
-                 this machine's own ports"
+                 this machine's own ports",
+            ),
+            Some(false) if !on_macos => (
+                LOOPBACK,
+                "SRT on Linux cannot turn the loopback off, as `allow_local_network = false` asks",
+            ),
+            _ if self.max_memory.is_some() => ("max_memory", "SRT cannot keep `max_memory`"),
+            _ if self.max_processes.is_some() => {
+                ("max_processes", "SRT cannot keep `max_processes`")
             }
-            Some(false) if !on_macos => {
-                "SRT on Linux cannot turn the loopback off, as `allow_local_network = false` asks"
-            }
-            _ if self.max_memory.is_some() => "SRT cannot keep `max_memory`",
-            _ if self.max_processes.is_some() => "SRT cannot keep `max_processes`",
-            _ => return Ok(()),
+            _ => return None,
         };
-        Err(format!("{why}: remove that key, or set `runtime = \"{other}\"`"))
+        Some((key, format!("{why}: remove that key, or set `runtime = \"{other}\"`")))
     }
 
     /// Refuses what no container can keep.
@@ -224,9 +237,10 @@ mod tests {
             ("max_processes = 0", "nonzero"),
         ];
         for (table, cause) in cases {
-            let refusal =
-                SandboxSettings::checked(toml::Deserializer::parse(table).unwrap()).unwrap_err();
-            assert!(refusal.message().contains(cause), "{table}: {refusal}");
+            let read =
+                toml::from_str::<SandboxSettings>(table).map_err(|it| it.message().to_owned());
+            let refusal = read.and_then(|settings| settings.check()).unwrap_err();
+            assert!(refusal.contains(cause), "{table}: {refusal}");
         }
         let good = toml::from_str::<SandboxSettings>("protected_paths = ['app/[id]', '/srv/a b']");
         assert_eq!(good.unwrap().check(), Ok(()));
