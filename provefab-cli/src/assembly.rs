@@ -155,14 +155,21 @@ impl Assembly {
         PriceLists::new(prices_url.0, litellm_url.0, self.home.prices())
     }
 
+    /// Provefab's own secrets so far: the stored ones, the forges' tokens and the models' keys.
+    fn own_secrets(&self) -> Vec<SecretString> {
+        let tokens = self.connections.values().map(|(_, token)| token.clone());
+        let names = self.settings.models.iter().filter_map(login::key_name);
+        let keys = names.filter_map(|name| secrets::variable(&name));
+        self.secrets.all().into_iter().chain(tokens).chain(keys).collect()
+    }
+
     /// Knows every secret so far. A token from `gh` is known once its forge is connected.
     pub fn redactor(&self) -> Redactor {
-        let tokens = self.connections.values().map(|(_, token)| token.clone());
         let names = self.settings.models.iter().flat_map(|model| &model.pass_env);
         let of_repos = self.settings.repos.iter().map(|repo| &repo.pass_env);
         let names = names.chain(of_repos.flat_map(|names| names.setup.iter().chain(&names.gates)));
         let passed = names.filter_map(|name| secrets::variable(name));
-        Redactor::new(self.secrets.all().into_iter().chain(tokens).chain(passed))
+        Redactor::new(self.own_secrets().into_iter().chain(passed))
     }
 
     /// The issue at `address`, which must be on a forge that a token may be sent to.
@@ -230,7 +237,6 @@ impl Assembly {
         tracker: Arc<dyn Tracker>,
         forge: Arc<dyn Forge>,
     ) -> Project {
-        let tokens = self.connections.values().map(|(_, token)| token.clone());
         let options = RepositoryOptions {
             setup: repo.setup.clone(),
             gates: gates.iter().map(|gate| gate.command.clone()).collect(),
@@ -242,7 +248,7 @@ impl Assembly {
             min_free_disk: self.settings.limits.min_free_disk.0,
             sandbox: repo.sandbox.clone(),
             gate_timeout: self.settings.limits.gate_timeout.0,
-            secrets: self.secrets.all().into_iter().chain(tokens).collect(),
+            secrets: self.own_secrets(),
             evidence: repo.evidence.clone(),
         };
         let account = isolation::Host { secrets: options.secrets.clone(), ..self.account.clone() };

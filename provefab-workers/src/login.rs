@@ -116,6 +116,11 @@ pub(crate) fn key<'a>(host: &'a Host, agent: Agent, model: &Model) -> Option<(St
     host.var(&name).map(|key| (name, key))
 }
 
+/// The variable that holds `model`'s key, if its agent reads one.
+pub fn key_name(model: &Model) -> Option<String> {
+    variable(Agent::ALL.into_iter().find(|agent| agent.worker() == model.worker)?, model)
+}
+
 fn variable(agent: Agent, model: &Model) -> Option<String> {
     match (agent, model.auth) {
         (Agent::Codex, Auth::Subscription) => None,

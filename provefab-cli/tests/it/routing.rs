@@ -188,14 +188,47 @@ fn a_migration_gets_its_check_a_frontier_reviewer_the_label_and_the_risk_section
 #[test]
 fn a_secret_that_an_agent_repeats_reaches_neither_the_record_nor_the_pull_request() {
     let machine = Machine::new();
-    machine.settings("pass_env = ['MODEL_PASSWORD']\n");
+    let pi = "[[models]]\nid = 'pi'\nworker = 'pi'\nmodel = 'groq/any'\ntier = 'fast'\n";
+    machine.settings(&format!("pass_env = ['MODEL_PASSWORD']\n{pi}"));
+    machine.answers("plan", json!({ "kind": "bugfix", "summary": "Use invented-three." }));
     machine.answers("implement", json!({ "summary": "Used invented-one and invented-two." }));
     let mut fix = machine.provefab(&["fix", TITLE, "--gate", GATE, "--json"]);
     fix.env("MODEL_PASSWORD", "invented-one").env("TYPESAFE_API_KEY", "invented-two");
-    let ran = Ran::of(&mut fix).exits(0);
+    let ran = Ran::of(fix.env("GROQ_API_KEY", "invented-three")).exits(0);
     let shown = ran.stdout + &ran.stderr + &machine.run(&["log", "1", "--json"]).stdout;
     assert!(
         shown.contains("Used [redacted] and [redacted]") && !shown.contains("invented-"),
         "{shown}"
     );
+}
+
+#[test]
+fn a_model_that_no_dollar_cap_can_count_is_named() {
+    let machine = Machine::new();
+    machine.settings("price_id = 'openai/mistyped'\n");
+    let said = machine.fix().exits(0).stderr;
+    assert_eq!(said.matches("no dollar cap").count(), 1, "{said}");
+    assert!(said.contains("model critic is not in the list"), "{said}");
+}
+
+#[test]
+fn notes_and_rules_are_read_through_links_that_stay_in_the_repository() {
+    let machine = Machine::new();
+    write(&machine.clone.join("docs/rules.md"), "## R1: A linked rule\n");
+    write(&machine.clone.join("docs/notes.md"), "Linked notes.\n");
+    write(&machine.root.join("outside.md"), "Outside.\n");
+    fs::create_dir(machine.clone.join(".provefab")).unwrap();
+    for (link, target) in [
+        (".provefab/rules.md", "../docs/rules.md"),
+        ("AGENTS.md", "../outside.md"),
+        ("CLAUDE.md", "./docs/notes.md"),
+    ] {
+        std::os::unix::fs::symlink(target, machine.clone.join(link)).unwrap();
+    }
+    machine.commit_all();
+    machine.does(
+        "plan",
+        "for it in 'A linked rule' 'Linked notes'; do echo \"$prompt\" | grep -q \"$it\"; done",
+    );
+    machine.fix().exits(0);
 }

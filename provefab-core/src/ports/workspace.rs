@@ -20,7 +20,7 @@ pub trait Workspace: Send + Sync {
     /// Fetches the base branch and returns its tip.
     async fn base(&self) -> Result<Base, Fault>;
 
-    /// The text of a regular file in `commit`, or `None` if there is none at `path`.
+    /// The text of the file at `path` in `commit`, if there is one. A link is followed within it.
     async fn read(&self, commit: &CommitId, path: &str) -> Result<Option<Untrusted>, Fault>;
 
     /// A checkout of `snapshot` for `task`, with its dependencies installed. It replaces whatever

@@ -3,7 +3,7 @@
 use std::{
     ffi::OsStr,
     os::unix::ffi::OsStrExt,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use git2::{
@@ -90,6 +90,27 @@ impl Objects {
             }
             _ => Ok(None),
         }
+    }
+
+    /// As [`text`](Self::text), where `path` may also be a link to another file of the tree.
+    pub(crate) fn linked_text(&self, tree: &Tree, path: &str) -> Result<Option<String>, Fault> {
+        const MOST_LINKS: usize = 8;
+        let mut path = PathBuf::from(path);
+        for _ in 0..MOST_LINKS {
+            let link = tree.get_path(&path).ok().filter(|entry| entry.filemode() == 0o120_000);
+            let Some(link) = link else { break };
+            path.pop();
+            let target = self.blob(link.id())?;
+            for part in Path::new(OsStr::from_bytes(target.content())).components() {
+                match part {
+                    Component::Normal(name) => path.push(name),
+                    Component::CurDir => {}
+                    Component::ParentDir if path.pop() => {}
+                    _ => return Ok(None),
+                }
+            }
+        }
+        self.text(tree, &path.to_string_lossy())
     }
 
     pub(crate) fn stack(&self, commit: &str) -> Result<Stack, Fault> {

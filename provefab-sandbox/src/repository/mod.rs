@@ -141,8 +141,9 @@ impl Workspace for Repository {
 
     async fn read(&self, commit: &CommitId, path: &str) -> Result<Option<Untrusted>, Fault> {
         let (commit, path) = (commit.clone(), path.to_owned());
-        let text =
-            self.history.with_objects(move |all| all.text(&all.root(commit.as_str())?, &path));
+        let text = self
+            .history
+            .with_objects(move |all| all.linked_text(&all.root(commit.as_str())?, &path));
         Ok(text.await?.map(Untrusted::from))
     }
 
