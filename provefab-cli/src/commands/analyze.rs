@@ -1,5 +1,6 @@
 //! `provefab analyze`: what a change touches and what its syntax shows, without running it.
 
+use provefab_core::settings::Limits;
 use provefab_sandbox::{LocalClone, evidence::analysis::analyze};
 
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
 };
 
 pub(super) async fn run(home: Home, change: Change) -> Result<()> {
-    let (clone, repo) = locate(&home, &change).await?;
+    let (clone, repo, _) = locate(&home, &change).await?;
     // Without a home it only works more slowly.
     let _ = home.create();
     let policy = repo.and_then(|repo| repo.evidence);
@@ -24,14 +25,16 @@ pub(super) async fn run(home: Home, change: Change) -> Result<()> {
     }
 }
 
-/// The checkout that `change` names, and its entry in the settings if it has one.
-pub(super) async fn locate(home: &Home, change: &Change) -> Result<(LocalClone, Option<Repo>)> {
+/// The checkout that `change` names, its entry in the settings if it has one, and their limits.
+pub(super) async fn locate(
+    home: &Home,
+    change: &Change,
+) -> Result<(LocalClone, Option<Repo>, Limits)> {
     let clone = LocalClone::find(&assembly::git(), &change.repo).await?;
-    let repo = match Settings::load(&home.settings())?.filter(|it| !it.repos.is_empty()) {
-        Some(settings) => {
-            origin::repo_of(&settings, clone.root(), clone.origin().await?.as_deref())
-        }
+    let settings = Settings::load(&home.settings())?;
+    let repo = match settings.as_ref().filter(|it| !it.repos.is_empty()) {
+        Some(settings) => origin::repo_of(settings, clone.root(), clone.origin().await?.as_deref()),
         None => None,
     };
-    Ok((clone, repo))
+    Ok((clone, repo, settings.map(|it| it.limits).unwrap_or_default()))
 }

@@ -23,13 +23,14 @@ pub(super) async fn run(home: Home, args: Verify) -> Result<u8> {
     let formats = args.report.iter().map(|path| format_of(path)).collect::<Result<Vec<_>>>()?;
     args.report.iter().chain(&args.mutation_report).try_for_each(|path| check_place(path))?;
     let stop = signals::stop_request()?;
-    let (clone, repo) = locate(&home, &args.change).await?;
-    let sandbox = repo.as_ref().map(|repo| repo.sandbox.clone()).unwrap_or_default();
+    let (clone, repo, limits) = locate(&home, &args.change).await?;
+    let (sandbox, evidence, gates, variables) =
+        repo.map(|repo| (repo.sandbox, repo.evidence, repo.gates, repo.env)).unwrap_or_default();
     let policy = match &args.policy {
         Some(path) => {
             Some(read_policy(&fs::read_to_string(path).map_err(cannot("read", path))?, path)?)
         }
-        None => repo.and_then(|repo| repo.evidence),
+        None => evidence,
     };
     let (progress, mut steps) = tokio::sync::mpsc::unbounded_channel();
     let request = Verification {
@@ -38,6 +39,9 @@ pub(super) async fn run(home: Home, args: Verify) -> Result<u8> {
         policy,
         test_command: args.test_command,
         max_mutants: args.max_mutants,
+        gates,
+        env: variables,
+        gate_timeout: limits.gate_timeout.0,
         jobs: args.jobs,
         progress: Some(progress),
         ..Verification::new(clone.root())

@@ -102,3 +102,24 @@ fn bad_input_is_refused_with_its_cause() {
     machine.run(&["verify", "--expect", "more"]).refuses(2, "fix|any");
     machine.run(&["verify", "--policy", "missing.toml"]).refuses(1, "cannot read missing.toml");
 }
+
+#[test]
+fn verify_takes_gates_variables_and_time_limit_from_the_settings() {
+    let run =
+        "sleep $PAUSE; echo 1..1; [ $(sh double.sh 3) = $SIX ] || printf 'not '; echo ok 1 - six\n";
+    let machine = changed(
+        &[("double.sh", "echo $(($1 + 2))\n"), ("tests/run.sh", run)],
+        &[("double.sh", "echo $(($1 * 2))\n")],
+    );
+    let verify = |limit: &str, pause: u32| {
+        machine.settings(&format!(
+            "[limits]\ngate_timeout = '{limit}'\n[[repos]]\nslug = 'acme/app'\nlocal_path = '{}'\n\
+             gates = ['sh tests/run.sh']\nenv = {{ SIX = '6', PAUSE = '{pause}' }}\n",
+            machine.clone.display()
+        ));
+        machine.run(&["verify", "--expect", "fix", "--json"])
+    };
+    assert_eq!(verify("5m", 0).exits(0).json()["before_after"]["status"], "proven");
+    let reasons = verify("1s", 60).exits(6).json()["reasons"].to_string();
+    assert!(reasons.contains("1s") || reasons.contains("1 s"), "{reasons}");
+}

@@ -1,6 +1,7 @@
 //! Evidence for the change in a user's checkout, which is only read.
 
 use std::{
+    collections::BTreeMap,
     num::NonZeroUsize,
     path::{Path, PathBuf},
     sync::Arc,
@@ -68,6 +69,12 @@ pub struct Verification {
     pub test_command: Vec<String>,
     /// Stands in for the setting.
     pub max_mutants: Option<usize>,
+    /// The repository's gates. Its test gates are the test command where no setting names one.
+    pub gates: Vec<String>,
+    /// Plain variables for set-up and tests.
+    pub env: BTreeMap<String, String>,
+    /// The longest that one command may take, unless the settings say.
+    pub gate_timeout: Duration,
     /// How many views run at once. By default one for each processor.
     pub jobs: Option<NonZeroUsize>,
     /// Receives a short phrase as each step starts.
@@ -84,6 +91,9 @@ impl Verification {
             policy: None,
             test_command: Vec::new(),
             max_mutants: None,
+            gates: Vec::new(),
+            env: BTreeMap::new(),
+            gate_timeout: Limits::default().gate_timeout.0,
             jobs: None,
             progress: None,
         }
@@ -123,8 +133,8 @@ impl Verifier {
         let change = Change::new(snapshot.clone(), base, edits, &settings.test_paths)?;
 
         let room = Room::take(&self.folder)?;
-        let timeout = settings.command_timeout.unwrap_or(Limits::default().gate_timeout).0;
-        let mut ground = self.ground(&clone, &change, &ignored)?;
+        let timeout = settings.command_timeout.map_or(request.gate_timeout, |limit| limit.0);
+        let mut ground = self.ground(&clone, &change, &ignored, request.env)?;
         if !settings.setup.is_empty() && !change.edits.is_empty() {
             let _ = request.progress.as_ref().map(|to| to.send("installing dependencies".into()));
             ground = self.set_up(ground, &change, &settings.setup, timeout, &room.path()).await?;
@@ -133,7 +143,7 @@ impl Verifier {
             change,
             ground,
             settings,
-            gates: Vec::new(),
+            gates: request.gates,
             timeout,
             jobs: request.jobs.map(usize::from),
             room: room.path(),
@@ -160,14 +170,18 @@ impl Verifier {
         clone: &LocalClone,
         change: &Change,
         ignored: &[PathBuf],
+        mut given: BTreeMap<String, String>,
     ) -> Result<Ground, Fault> {
         let (root, mut survey) = (clone.root(), Survey::default());
         survey.add(change, root, ignored);
-        let path = self.git.search_path().unwrap_or("/usr/local/bin:/usr/bin:/bin");
+        let path = given.remove("PATH");
+        let path =
+            path.as_deref().or(self.git.search_path()).unwrap_or("/usr/local/bin:/usr/bin:/bin");
         let offline = setup::OFFLINE.iter().map(|&(name, value)| (name.into(), value.into()));
         let env = setup::variables(&[], root, path)
             .into_iter()
             .chain(offline)
+            .chain(given)
             .chain([("CI".into(), "true".into())]);
         let outside = Some(clone.git_folder().into()).filter(|it: &PathBuf| !it.starts_with(root));
         let policy = Policy {
