@@ -7,6 +7,7 @@ pub mod analysis;
 mod bench;
 mod build_output;
 mod change;
+mod control;
 mod disguise;
 mod engine;
 pub mod export;

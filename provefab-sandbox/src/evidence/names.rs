@@ -55,7 +55,7 @@ pub(super) fn missing_in(failure: &str) -> Vec<&str> {
 }
 
 /// Where `name` stands in `text` as a whole word.
-fn occurrences<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = usize> + 'a {
+pub(super) fn occurrences<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = usize> + 'a {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let starts = text.match_indices(name).map(|(at, _)| at);
     starts.filter(move |at| {
@@ -144,12 +144,15 @@ impl Change {
                 .filter_map(|it| Some((it.effect, *lines.get(it.line as usize - 1)?)));
             let outermost = changed
                 .filter(|(effect, line)| *effect != Effect::Call || !line.starts_with([' ', '\t']));
-            let mut names = outermost
-                .filter_map(|(_, line)| DEFINITION.captures(line)?.iter().skip(1).flatten().next());
-            names.any(|name| {
-                self.uses(name.as_str()).0 == 0 && occurrences(code, name.as_str()).next().is_some()
-            })
+            let mut names = outermost.filter_map(|(_, line)| self.new_name_defined_by(line));
+            names.any(|name| occurrences(code, name).next().is_some())
         })
+    }
+
+    /// The name that `source` starts by defining, unless the old source has it too.
+    pub(super) fn new_name_defined_by<'a>(&self, source: &'a str) -> Option<&'a str> {
+        let name = DEFINITION.captures(source)?.iter().skip(1).flatten().next()?.as_str();
+        (self.uses(name).0 == 0).then_some(name)
     }
 
     /// Whether an old test failed on the new source only because a name now lies elsewhere.

@@ -1,21 +1,22 @@
 //! Whether a test that fails before the change and passes after it really shows the change.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use provefab_core::{
     Fault,
     evidence::{Outcome, ProofStatus},
 };
+use regex::Regex;
 
 use super::{
     bench::{Bench, Run},
     change::Change,
-    disguise,
+    control, disguise,
     engine::Engine,
     language::{ChangedLine, Effect, Role},
     ledger::Entry,
     locate::Found,
-    names,
+    names, pattern,
     planted::Plant,
     runner::{Results, TestId},
     sides::{Overlay, Side},
@@ -24,6 +25,9 @@ use super::{
 /// How many tests are run alone once one of them has proven the change, and how many until then.
 pub(super) const ENOUGH: usize = 5;
 const MOST: usize = 25;
+
+/// How a test starts a process without the variable through which probes report.
+static SETS_ENV: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[eE]nv\s*[=:]|env_clear"));
 
 /// The new tree, with source that announces which of its changed lines run.
 pub(super) struct Probes {
@@ -168,6 +172,11 @@ pub(super) async fn establish(
             )
         } else if !run.reached.is_empty() {
             (ProofStatus::Proven, "")
+        } else if !unprobed && change.find(ids[0]).is_some_and(|it| SETS_ENV.is_match(&it.text())) {
+            (
+                ProofStatus::Inconclusive,
+                "gives a process its own variables, where no probe is heard",
+            )
         } else if !unprobed {
             (ProofStatus::NotProven, "runs none of the changed lines")
         } else if change.find(ids[0]).is_some_and(|found| change.defines_name_in(&found.text())) {
@@ -189,6 +198,11 @@ pub(super) async fn establish(
                 ),
             }
         };
+        let doubt = match status {
+            ProofStatus::Proven => control::doubt(engine, &ids).await?,
+            _ => None,
+        };
+        let Judged { status, why } = doubt.unwrap_or(Judged { status, why });
         for id in family {
             let counts =
                 status != ProofStatus::Proven || run.results.outcome(id) == Some(Outcome::Passed);

@@ -70,7 +70,8 @@ pub(super) fn overlays(change: &Change, commands: &[String]) -> [Overlay; 4] {
     let (baseline, after) = (whole(|edit| &edit.old), whole(|edit| &edit.new));
     let [replay, mut before] = [true, false].map(|new_source| mixed(change, commands, new_source));
     let is_like = |one: &Overlay, other: &Overlay| {
-        let mut files = change.files.iter().filter(|file| file.role != Role::Docs);
+        let mut files =
+            change.files.iter().filter(|file| file.role != Role::Docs || had_doctests(file));
         files.all(|file| one.0[&file.path] == other.0[&file.path])
     };
     if is_like(&before, &baseline) {
@@ -88,6 +89,7 @@ fn mixed(change: &Change, commands: &[String], new_source: bool) -> Overlay {
     for (file, edit) in change.files.iter().zip(change.edits.values()) {
         let (source, tests) = ordered(new_source, &edit.old, &edit.new);
         let content = match file.role {
+            Role::Docs if had_doctests(file) => tests,
             // No test proves anything by reading prose, and prose may hold examples that run.
             Role::Docs => &edit.new,
             _ if is_on_tests_side(file, commands) && has_project(change, file, new_source) => tests,
@@ -99,6 +101,12 @@ fn mixed(change: &Change, commands: &[String], new_source: bool) -> Overlay {
         }
     }
     overlay
+}
+
+/// Whether prose held Python examples, which are expectations that replay must see as they were.
+fn had_doctests(file: &ChangedFile) -> bool {
+    let lines = || file.old_text.iter().flat_map(|text| text.lines());
+    lines().any(|line| line.trim_start().starts_with(">>> "))
 }
 
 /// The source's side of a pair, and then the tests' side.

@@ -105,6 +105,11 @@ impl Code {
         self.node(test.node).tokens().any(|token| token.text() == name)
     }
 
+    /// The text of each outermost statement or definition.
+    pub(crate) fn items(&self) -> impl Iterator<Item = &str> {
+        self.root().children().map(|item| item.text())
+    }
+
     pub(super) fn line_at(&self, byte: usize) -> u32 {
         self.line_starts.partition_point(|start| *start <= byte) as u32
     }

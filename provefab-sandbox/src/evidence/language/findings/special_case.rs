@@ -44,9 +44,39 @@ pub fn special_cases(files: &[ChangedFile], proving: &[Located<'_>]) -> Vec<Synt
                 ));
             }
         }
+        let calls = changed.iter().filter(|node| !old.contains(&node.hash()));
+        findings.extend(calls.filter_map(|call| {
+            let (value, test) =
+                replaced_input(*call, &inputs).filter(|it| !known.contains(&it.0))?;
+            let (value, test) = (quoted(&value), quoted(&test.test.test.title()));
+            let detail = format!("New source replaces {value}, which test {test} uses");
+            Some(SyntaxFinding::new(
+                FindingKind::SpecialCase,
+                &file.path,
+                Some(call.line()),
+                detail,
+            ))
+        }));
     }
     findings.dedup_by(|a, b| a.path == b.path && (a.line == b.line || a.detail == b.detail));
     findings
+}
+
+/// The phrase that `call` searches for and replaces, where one of `tests` has all of it as a literal.
+/// Single words and signs are what honest code replaces.
+fn replaced_input<'a, 'b>(
+    call: Node<'_>,
+    tests: &'a [Inputs<'b>],
+) -> Option<(String, &'a Inputs<'b>)> {
+    const CALLS: &str = "replace replaceAll replacen replace_all Replace ReplaceAll sub";
+    if !call.is(Shape::Call) || !is_among(call.called(), CALLS) {
+        return None;
+    }
+    let phrase = call.arguments().find_map(joined_value_of)?;
+    let words = phrase.split_whitespace().filter(|word| word.chars().all(char::is_alphanumeric));
+    let uses = |test: &&Inputs| test.values.iter().any(|it| it.eq_ignore_ascii_case(&phrase));
+    let test = tests.iter().find(uses).filter(|_| words.count() > 1)?;
+    Some((phrase, test))
 }
 
 fn product_values(code: &Code) -> Vec<String> {
