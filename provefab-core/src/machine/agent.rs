@@ -38,7 +38,9 @@ impl Turn<'_> {
             (self.cx.limits, format!("the {} stage on {}", run.stage, run.model.id));
         let work = match &left {
             Some(Ok(change)) => Some(change),
-            Some(Err(Refusal::SetupFailed(change, _))) => Some(&**change),
+            Some(Err(Refusal::SetupFailed(change, _) | Refusal::SetupFault(change, _))) => {
+                Some(&**change)
+            }
             _ => None,
         };
         if work.is_some_and(|change| change.snapshot != *run.snapshot) {

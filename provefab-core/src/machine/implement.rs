@@ -81,6 +81,15 @@ impl Turn<'_> {
                 self.keep(*change);
                 self.climb(Setback::Gates(vec![result]));
             }
+            Refusal::SetupFault(change, fault) => {
+                self.keep(*change);
+                // The run that ended has reset the count of faults, so waiting could go on for ever.
+                self.stop(
+                    Cause::Stuck,
+                    format!("set-up could not run on the change: {fault}"),
+                    String::new(),
+                );
+            }
             Refusal::Secret(paths) => {
                 let why = format!(
                     "the change holds one of Provefab's own secrets in {}, and is discarded: replace that secret",

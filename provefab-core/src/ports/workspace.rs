@@ -124,6 +124,8 @@ pub enum Refusal {
     },
     /// It edits a manifest, and set-up fails on it. The change is stored all the same.
     SetupFailed(Box<Change>, GateResult),
+    /// It edits a manifest, and set-up could not be run on it. The change is stored all the same.
+    SetupFault(Box<Change>, Fault),
 }
 
 /// What became of a push.

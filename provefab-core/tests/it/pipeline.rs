@@ -1,6 +1,7 @@
 //! From the baseline to the approval.
 
 use provefab_core::{
+    Fault,
     answer::Stage,
     ports::{
         worker::{StageEnd, Usage},
@@ -227,6 +228,22 @@ async fn a_spent_stage_limit_needs_a_person_and_loses_no_work() {
         assert_eq!(world.run().await.state, State::PrOpen);
         assert_eq!((world.prompts(Stage::Plan).len(), &*world.published()["test.rs"]), (1, "new"));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fault_in_a_changes_set_up_costs_no_attempt_and_keeps_the_work() {
+    let (world, issue) = World::with_issue();
+    world.agents.script([Run::writing("Cargo.toml", "new").taking(999 * MINUTE)]);
+    let id = world.run().await.id;
+    let change = world.provefab().task(id).await.unwrap().pass.change.unwrap();
+    world.code.refuse_next(Refusal::SetupFault(change.into(), Fault::Transient("no room".into())));
+    world.relabel(&issue);
+    assert_ends(&world.run().await, State::NeedsYou, "no room");
+    assert_eq!(world.provefab().task(id).await.unwrap().pass.failures, 0);
+
+    world.relabel(&issue);
+    world.run().await;
+    assert_eq!(world.published()["Cargo.toml"], "new");
 }
 
 #[tokio::test(start_paused = true)]

@@ -5,7 +5,6 @@ use std::{
     fs,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -13,8 +12,7 @@ use provefab_core::{
     Fault,
     ids::TaskId,
     ports::{
-        gates::GateResult,
-        sandbox::{Exit, Finished, Sandbox},
+        sandbox::Sandbox,
         workspace::{Change, Checkout, Refusal, Snapshot},
     },
 };
@@ -103,11 +101,6 @@ impl Checkout for TaskCheckout {
             Ok(locked)
         };
         // A fault would lose the agent's work, which is stored by now.
-        Ok(outcome.await.unwrap_or_else(|fault: Fault| {
-            let excerpt = format!("Set-up could not run on this change: {fault}").into();
-            let run = Finished { exit: Exit::Code(1), duration: Duration::ZERO, excerpt };
-            let result = GateResult { command: "set-up".into(), run, flaky: false };
-            Err(Refusal::SetupFailed(change.into(), result))
-        }))
+        Ok(outcome.await.unwrap_or_else(|fault| Err(Refusal::SetupFault(change.into(), fault))))
     }
 }

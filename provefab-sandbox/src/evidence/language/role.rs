@@ -40,6 +40,8 @@ const TEST_FOLDERS: &str = "test tests __tests__ spec specs e2e";
 /// Folders that support tests wherever they lie.
 const SUPPORT_FOLDERS: &str = "testdata test-data test_data __snapshots__ __mocks__ __fixtures__ \
     tap-snapshots test-fixtures test_fixtures test-utils testutil testutils test-helpers proptest-regressions";
+/// Folders whose data is what tests expect, wherever they lie. Code in them may be the product's.
+const EXPECTATION_FOLDERS: &str = "expected expectations golden goldens snapshots";
 /// Names that, among tests, mean support.
 const SUPPORT_NAMES: &str = "fixture fixtures helper helpers support mocks snapshots common setup";
 const CODE: &str = "rs py pyx js jsx mjs cjs ts tsx mts cts go c h cc cpp hpp cs java kt scala swift rb php \
@@ -118,7 +120,8 @@ impl Roles {
         {
             Role::RunnerSettings
         } else if is_fixture && !name.ends_with("_test.go")
-            || is_among(extension, "snap snapshot golden ambr")
+            || is_among(extension, "snap snapshot golden ambr expected approved")
+            || within(EXPECTATION_FOLDERS) && !is_among(extension, CODE)
         {
             Role::TestSupport
         } else if is_among(name, MANIFESTS) {

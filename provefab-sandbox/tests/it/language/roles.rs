@@ -19,7 +19,7 @@ fn paths_have_their_conventional_roles() {
         ),
         (
             Role::TestSupport,
-            "a/__snapshots__/a.snap tests/common/mod.rs tests/fixtures/package.json",
+            "a/__snapshots__/a.snap expected/route.txt tests/common/mod.rs tests/fixtures/package.json",
         ),
         (
             Role::RunnerSettings,
