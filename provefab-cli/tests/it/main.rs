@@ -10,5 +10,6 @@ mod reference;
 mod routing;
 mod service;
 mod settings;
+mod stored;
 #[path = "../support/mod.rs"]
 mod support;

@@ -33,7 +33,11 @@ fn reaches_a_pull_request(implementer: &str, reviewer: &str) {
     hosted.assert_done(&issue);
     let record = hosted.run(&["log", "1", "--json"]).json_lines();
     let routed = record.iter().filter(|entry| entry["kind"] == "routed");
-    assert_eq!(Vec::from_iter(routed.map(|it| &it["model"])), [implementer, implementer, reviewer]);
+    // No test proves this fix, so it goes back to its implementer once.
+    assert_eq!(
+        Vec::from_iter(routed.map(|it| &it["model"])),
+        [implementer, implementer, implementer, reviewer]
+    );
     assert!(hosted.only_pull().body.contains("another model family approved"));
 }
 

@@ -58,7 +58,11 @@ fn an_issue_reaches_one_pull_request_and_a_second_run_changes_nothing() {
     hosted.assert_done(&issue);
     let record = hosted.run(&["log", "1", "--json"]).json_lines();
     let routed = record.iter().filter(|entry| entry["kind"] == "routed");
-    assert_eq!(Vec::from_iter(routed.map(|it| &it["model"])), ["codex-gpt", "codex-gpt", "critic"]);
+    // No test proves this fix, so it goes back to its implementer once.
+    assert_eq!(
+        Vec::from_iter(routed.map(|it| &it["model"])),
+        ["codex-gpt", "codex-gpt", "codex-gpt", "critic"]
+    );
     let requests = model.requests();
     assert!(requests[0].mentions("It says helo."));
     assert!(requests.iter().all(|request| request.credential.as_deref() == Some(KEY)));

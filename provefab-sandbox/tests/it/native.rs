@@ -51,6 +51,7 @@ crate::isolation::claims! {
         closing_a_view_ends_its_commands,
         a_view_outlives_the_thread_that_opened_it,
         the_callers_death_leaves_nothing,
+        no_process_outlives_the_caller,
         an_attached_command_has_the_callers_streams,
         without_user_namespaces_nothing_runs;
     limits:
@@ -71,6 +72,7 @@ crate::isolation::claims! {
         there_are_no_capabilities,
         no_user_namespace_can_be_made,
         inherited_descriptors_are_closed,
+        host_processes_are_out_of_sight,
         host_processes_are_out_of_reach,
         there_are_no_privileges_to_gain,
         risky_system_calls_are_refused;

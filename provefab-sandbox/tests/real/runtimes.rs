@@ -79,6 +79,7 @@ mod under_srt {
             siblings_share_a_checkout,
             layers_that_make_no_tree_are_refused;
         lifetime:
+            no_process_outlives_the_caller,
             closing_a_view_ends_its_commands;
         network:
             the_hosts_loopback_is_unreachable,
@@ -87,6 +88,7 @@ mod under_srt {
             set_up_reaches_the_hosts_loopback_only_for_a_mirror;
         privileges:
             variables_do_not_leak,
+            host_processes_are_out_of_sight,
             there_are_no_capabilities,
             no_user_namespace_can_be_made;
     }
@@ -115,6 +117,7 @@ mod in_containers {
             layers_that_make_no_tree_are_refused;
         lifetime:
             no_daemon_survives_its_command,
+            no_process_outlives_the_caller,
             closing_a_view_ends_its_commands;
         network:
             the_hosts_loopback_is_unreachable,
@@ -123,6 +126,7 @@ mod in_containers {
             set_up_reaches_the_hosts_loopback_only_for_a_mirror;
         privileges:
             variables_do_not_leak,
+            host_processes_are_out_of_sight,
             there_are_no_capabilities;
         limits:
             limits_are_kept_or_refused;

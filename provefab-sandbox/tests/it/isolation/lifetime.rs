@@ -100,6 +100,18 @@ pub async fn the_callers_death_leaves_nothing(mut kit: Kit) {
     assert!(kit.top.join("upper/written").exists());
 }
 
+pub async fn no_process_outlives_the_caller(kit: Kit) {
+    if let Some(top) = env::var_os(ROLE) {
+        kit.inside(&daemon(Path::new(&top), "wait")).await;
+        return;
+    }
+    let mut caller = caller(&kit.top).env("TMPDIR", &kit.top).spawn().unwrap();
+    until(|| running(&kit.top)).await;
+    caller.kill().unwrap();
+    caller.wait().unwrap();
+    until(|| !running(&kit.top)).await;
+}
+
 pub async fn an_attached_command_has_the_callers_streams(kit: Kit) {
     if env::var_os(ROLE).is_some() {
         let exit = kit.open().await.run_attached(shell("cat > /dev/stderr; exit 3")).await;

@@ -25,12 +25,18 @@ pub async fn inherited_descriptors_are_closed(kit: Kit) {
     assert_eq!(kit.inside("ls /proc/$$/fd; true").await, "0\n1\n2\n");
 }
 
-pub async fn host_processes_are_out_of_reach(kit: Kit) {
-    kit.build_probe();
+pub async fn host_processes_are_out_of_sight(kit: Kit) {
     let mut waiting = process::Command::new("cat").stdin(process::Stdio::piped()).spawn().unwrap();
     let pid = waiting.id();
     kit.blocks(&format!("grep cat /proc/{pid}/comm")).await;
     kit.blocks(&format!("kill -0 {pid}")).await;
+    assert!(waiting.wait().unwrap().success());
+}
+
+pub async fn host_processes_are_out_of_reach(kit: Kit) {
+    kit.build_probe();
+    let mut waiting = process::Command::new("cat").stdin(process::Stdio::piped()).spawn().unwrap();
+    let pid = waiting.id();
     kit.inside(&format!("./probe trace {pid} 2>&1 | grep 'No such process' && ! ./probe trace 1"))
         .await;
     kit.inside("test -r /proc/sys/kernel/hostname && test ! -w /proc/sys/kernel/hostname").await;
