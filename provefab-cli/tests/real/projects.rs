@@ -46,6 +46,7 @@ fn check(project: Project) {
         "implement",
         &format!(
             "case $prompt in\n\
+             *'The tests do not show enough yet'*) ;;\n\
              *'{failure}'*) sed -i '{undo}' {file}; printf '{addition}' >> {file} ;;\n\
              *) sed -i '{mistake}' {file} ;;\n\
              esac"
