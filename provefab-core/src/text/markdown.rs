@@ -30,7 +30,7 @@ pub fn code_span(text: &str) -> String {
 }
 
 /// What a forge reads as a reference to an issue.
-const REFERENCE: &str = r"(?:[\w.-]+/[\w.-]+)?#\d+|GH-\d+|https?://[^\s`]+";
+const REFERENCE: &str = r"(?-u:(?:[\w.-]+/[\w.-]+)?#\d+|GH-\d+)|https?://[^\s`]+";
 
 /// The words with which a pull request or a commit closes an issue.
 pub(crate) const CLOSING_WORD: &str = r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)";
@@ -47,15 +47,15 @@ pub(crate) fn without_closing_words(text: &str) -> String {
 
 pub(super) fn defuse_plain(line: &str) -> String {
     static MENTION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\B@(\w)").expect("a valid pattern"));
+        LazyLock::new(|| Regex::new(r"(?-u)\B@(\w)").expect("a valid pattern"));
     MENTION.replace_all(&without_closing_words(line), "@ $1").into_owned()
 }
 
 /// One line in which only inline code has a meaning. Mentions, references and addresses become code.
 pub(super) fn inert(line: &str) -> String {
     static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
-        let code = format!(r"(?:`[^`]+`|@[\w/-]+|{REFERENCE}|www\.[^\s`]+)+");
-        Regex::new(&format!(r"(?i)(?<code>{code})|[\\`*_\[\]<>#|~&$]|^[-+=]|^\d+[.)]"))
+        let code = format!(r"(?:`[^`]+`|(?-u:@[\w/-]+)|{REFERENCE}|www\.[^\s`]+)+");
+        Regex::new(&format!(r"(?i)(?<code>{code})|[\\`*_\[\]<>#|~&$]|^[-+=]|^[0-9]+[.)]"))
             .expect("a valid pattern")
     });
     let line = without_closing_words(line.trim());

@@ -9,7 +9,15 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }
 
+/// Most text is this plain, and a short run then need not build the patterns for the rest.
+fn is_plain(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b'\n' | b'\t' | b' '..=b'~'))
+}
+
 pub(super) fn without_controls(text: &str) -> String {
+    if is_plain(text) {
+        return text.to_owned();
+    }
     static CONTROL: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?:\x1b\[|\x{9b})[0-?]*[ -/]*[@-~]",
@@ -94,6 +102,9 @@ pub(super) fn without_hidden_markdown(text: &str) -> String {
 /// Drops invisible characters, except one joiner, selector or direction mark beside the
 /// non-ASCII character that needs it, and the tags that spell a regional flag.
 pub(super) fn without_invisible(text: &str) -> String {
+    if is_plain(text) {
+        return text.to_owned();
+    }
     static RUN: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"[\p{Default_Ignorable_Code_Point}\x{fff9}-\x{fffb}\p{Cc}--\n\t]+")
     });
