@@ -72,6 +72,7 @@ fn repository(files: usize, gate: &str) -> Hosted {
     ] {
         write(&machine.clone.join(path), text);
     }
+    machine.git(&["config", "gc.auto", "0"]);
     machine.commit_all();
     machine.git(&["gc", "--quiet"]);
     machine.does("implement", EDIT);
