@@ -52,11 +52,10 @@ fn patch(mutant: &Mutant) -> String {
 
 /// One finding as an item of a list.
 pub(super) fn finding(finding: &Finding) -> String {
-    let at = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
     let place = finding
         .path
         .as_ref()
-        .map(|path| format!(", {}", code_span(&format!("{}{at}", path.raw()))));
+        .map(|path| format!(", {}", code_span(&super::place(path.raw(), finding.line))));
     let (id, kind) = (Untrusted::from(&*finding.id).inert_line(), finding.kind);
     format!(
         "- **{id}** `{kind}` ({}{}): {}",

@@ -34,6 +34,11 @@ pub fn seconds(duration: &Duration) -> String {
     }
 }
 
+/// `path:line`, or the path alone.
+pub(crate) fn place(path: &str, line: Option<u32>) -> String {
+    line.map_or_else(|| path.to_owned(), |line| format!("{path}:{line}"))
+}
+
 pub(crate) fn moment(at: Timestamp) -> String {
     at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }

@@ -69,8 +69,8 @@ fn finding(finding: &Finding) -> String {
 }
 
 fn measured(finding: &evidence::Finding) -> String {
-    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
-    let place = finding.path.as_ref().map(|path| format!("{}{line}", path.one_line()).into());
+    let place =
+        finding.path.as_ref().map(|path| super::place(&path.one_line(), finding.line).into());
     let parts = place.iter().chain([&finding.detail]).chain(&finding.excerpt);
     data(parts.map(|part| part.excerpt(2_000).raw().to_owned()).collect::<Vec<_>>().join("\n"))
 }

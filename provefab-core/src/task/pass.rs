@@ -201,7 +201,7 @@ impl Finding {
     /// Its `path:line`, as far as the reviewer gave them.
     pub fn place(&self) -> Option<Untrusted> {
         let path = self.said.path.as_ref()?;
-        Some(self.said.line.map_or(path.clone(), |line| format!("{}:{line}", path.raw()).into()))
+        Some(crate::render::place(path.raw(), self.said.line).into())
     }
 }
 
